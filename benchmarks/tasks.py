@@ -1,0 +1,43 @@
+"""The rows and models that both tools attack."""
+
+import json
+import os
+import random
+from pathlib import Path
+
+import datasets
+
+OUT = Path(__file__).parent / "out"
+ROWS = 200
+TASKS = {
+    "sst2": {
+        "model": "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+        "data": ("stanfordnlp/sst2", None),
+        "splits": {"report": "validation", "tune": "train"},
+        "columns": ["sentence"],
+    },
+    "mnli": {
+        "model": "cross-encoder/nli-MiniLM2-L6-H768",
+        "data": ("nyu-mll/glue", "mnli"),
+        "splits": {"report": "validation_matched", "tune": "validation_mismatched"},
+        "columns": ["premise", "hypothesis"],
+    },
+}
+
+
+def write_task(name: str) -> Path:
+    task = TASKS[name]
+    hub_id, config = task["data"]
+    path = f"{os.environ['ROBENCH_DATA']}/hub/{hub_id}" if "ROBENCH_DATA" in os.environ else hub_id
+    data = datasets.load_dataset(path, config, split=task["splits"]["report"])
+    names = data.features["label"].names
+    rows = [
+        {"fields": [row[column] for column in task["columns"]], "label": names[row["label"]]}
+        for row in data.select(random.Random(0).sample(range(len(data)), ROWS))
+    ]
+    OUT.mkdir(exist_ok=True)
+    file = OUT / f"{name}.json"
+    file.write_text(
+        json.dumps({"model": task["model"], "masked_lm": "distilbert/distilroberta-base", "threads": 2, "rows": rows})
+    )
+    return file

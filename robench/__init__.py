@@ -1,0 +1,32 @@
+"""A benchmark suite for the robustness of text classifiers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from robench.errors import InputError
+
+if TYPE_CHECKING:
+    from robench.api.evaluation import evaluate
+    from robench.api.exporting import export
+    from robench.api.fetching import fetch
+    from robench.api.generation import generate
+    from robench.api.running import run
+    from robench.api.scaffolding import init
+
+__all__ = ["InputError", "evaluate", "export", "fetch", "generate", "init", "run"]
+
+_HOMES = {
+    "evaluate": "evaluation",
+    "export": "exporting",
+    "fetch": "fetching",
+    "generate": "generation",
+    "init": "scaffolding",
+    "run": "running",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `import robench` does not wait for torch.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'robench' has no attribute {name!r}")
+    return getattr(import_module(f"robench.api.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Schemas of suites, methods and records."""

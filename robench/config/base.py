@@ -1,0 +1,159 @@
+"""What all settings share: strict keys, YAML files, and overrides by dotted path."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from robench.errors import InputError, unknown
+from robench.files import decode
+from robench.registry import Registry
+
+MAX_YAML_BYTES = 1_000_000
+CHOICE_KEYS = ("sampler", "generator", "trainer", "explainer", "substitutions")
+
+Item = TypeVar("Item")
+OneOrMore = Annotated[
+    list[Item], BeforeValidator(lambda value: list(value) if isinstance(value, list | tuple) else [value])
+]
+
+
+class Parsed(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, protected_namespaces=(), allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, given: Any, where: str) -> Self:
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            faults = [
+                f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}".removeprefix(": ")
+                for fault in error.errors()
+            ]
+            raise InputError(f"{where}: " + "; ".join(faults[:10])) from None
+
+
+class Settings(Parsed):
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        if isinstance(given, Mapping):
+            for key in given:
+                if key not in cls.model_fields:
+                    raise ValueError(str(unknown("key", str(key), cls.model_fields)))
+        return given
+
+
+class Choice(Parsed):
+    """A component and its parameters, written `bae-r` or `{name: bae-r, candidates: 20}`."""
+
+    model_config = ConfigDict(extra="allow")
+    name: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, given: Any) -> Any:
+        return expand_choice(given)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+    @property
+    def title(self) -> str:
+        return str(self.parameters.get("title", self.name))
+
+    def resolved(self, registry: Registry) -> "Choice":
+        return Choice(name=self.name, **registry[self.name].resolve(self.parameters))
+
+    def call(self, registry: Registry, *arguments: Any) -> Any:
+        component = registry[self.name]
+        return component.function(*arguments, **component.resolve(self.parameters))
+
+
+def is_yaml(name: Any) -> bool:
+    return isinstance(name, str) and name.lower().endswith((".yaml", ".yml"))
+
+
+def expand_choice(given: Any) -> Any:
+    if is_yaml(given):
+        return {"title": Path(given).stem, **read_yaml(Path(given)), "name": "recipe"}
+    return {"name": given} if isinstance(given, str) else given
+
+
+class _Loader(yaml.BaseLoader):
+    """Leaves scalars as typed, since labels such as `no`, `on` and `01` are names. The schemas convert the rest."""
+
+    def construct_scalar(self, node: Any) -> Any:
+        return None if node.style is None and node.value in ("null", "~", "") else node.value
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        keys = [key.value for key, _ in node.value]
+        for index, key in enumerate(keys):
+            if key in keys[:index]:
+                raise yaml.YAMLError(f"the key {key!r} stands twice (line {node.value[index][0].start_mark.line + 1})")
+        return super().construct_mapping(node, deep)
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.aliases = getattr(self, "aliases", 0) + self.check_event(yaml.AliasEvent)
+        if self.aliases > 30:  # nested aliases grow exponentially
+            raise yaml.YAMLError("it has more than 30 aliases")
+        return super().compose_node(parent, index)
+
+
+def parse_yaml(text: str, where: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.YAMLError as error:
+        raise InputError(f"{where} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    if path.stat().st_size > MAX_YAML_BYTES:
+        raise InputError(f"{path} is over the limit of 1 MB for a settings file.")
+    content = parse_yaml(decode(path.read_bytes())[0], str(path))
+    if not isinstance(content, dict):
+        raise InputError(f"{path} must hold lines of the form `key: value`.")
+    return content
+
+
+def shipped(folder: str) -> dict[str, Path]:
+    """The YAML files that come with robench: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    home = package / folder if (package / folder).is_dir() else package.parent / folder
+    return {path.stem: path for path in sorted(home.glob("*.yaml"))}
+
+
+def locate(kind: str, name: str, beside: Path = Path()) -> Path:
+    if is_yaml(name):
+        return beside / Path(name).expanduser()
+    known = shipped(kind + "s")
+    if name not in known:
+        raise unknown(kind, name, known)
+    return known[name]
+
+
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        old = merged.get(key)
+        if isinstance(value, Mapping) and isinstance(old, str) and key in CHOICE_KEYS:
+            old = expand_choice(old)
+        # Naming a component, or a new origin of rows, starts afresh: the old one's details would not fit.
+        fresh = isinstance(value, Mapping) and any(value.get(origin) for origin in ("name", "hub", "file", "templates"))
+        merged[key] = merge(old, value) if isinstance(old, Mapping) and isinstance(value, Mapping) and not fresh else value
+    return merged
+
+
+def nest(dotted: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn `{"a.b": 1}` into `{"a": {"b": 1}}`."""
+    nested: dict[str, Any] = {}
+    for path, value in dotted.items():
+        for key in reversed(path.split(".")):
+            value = {key: value}
+        nested = merge(nested, value)
+    return nested

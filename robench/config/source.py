@@ -1,0 +1,82 @@
+"""Where a set of rows comes from, and how its labels relate to the suite's."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from robench.config.base import OneOrMore, Settings
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Published(Settings):
+    """Files that live outside the Hub, in `files/<folder>/` under ROBENCH_DATA or else at `url`."""
+
+    folder: str
+    url: str | None = None
+    sha256: list[str] = Field(default_factory=list)
+    manual: str | None = None
+    """Where to get files that cannot be downloaded by a program."""
+
+
+class Thresholds(Settings):
+    """Turns a score into a class. A score that equals a cut belongs to the class nearer zero."""
+
+    cuts: list[float]
+    labels: list[str]
+
+    @model_validator(mode="after")
+    def _fit(self) -> Self:
+        if len(self.labels) != len(self.cuts) + 1 or self.cuts != sorted(self.cuts):
+            raise ValueError("cuts must rise, and labels must have one entry more than cuts")
+        return self
+
+
+class Source(Settings):
+    hub: str | None = None
+    config: str | None = None
+    revision: str | None = None
+    split: OneOrMore[str] = Field(default_factory=list)
+    file: OneOrMore[str] = Field(default_factory=list)
+    published: Published | None = None
+    templates: Literal["train", "validation", "test", "syntax"] | None = None
+
+    delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    quoting: Literal["csv", "none"] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    text: Annotated[OneOrMore[str], Field(min_length=1, max_length=2)]
+    label: str | None = None
+    label_map: dict[str, str | None] = Field(default_factory=dict)
+    thresholds: Thresholds | None = None
+    fold: dict[str, str] = Field(default_factory=dict)
+    among: list[str] = Field(default_factory=list)
+
+    group: str | None = None
+    paired: bool = False
+    slices: OneOrMore[str] = Field(default_factory=list)
+    cells: str | None = None
+    stratify: OneOrMore[str] = Field(default_factory=list)
+    share: tuple[Share, Share] | None = None
+    limit: PositiveInt | None = None
+
+    domain: Literal["in", "out", "other"] = "out"
+    report: OneOrMore[str] = Field(default_factory=list)
+    rule: str = ""
+    citation: str = ""
+    licence: str = ""
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if sum(map(bool, (self.hub, self.file, self.templates))) != 1:
+            raise ValueError("give exactly one of hub, file and templates")
+        if self.paired and not self.group:
+            raise ValueError("paired needs group, the column that names each pair")
+        if self.label and self.label.strip().casefold() in (name.strip().casefold() for name in self.text):
+            raise ValueError(f"the column {self.label!r} cannot be both a text and the label")
+        return self
+
+    def classes(self, labels: list[str]) -> list[str]:
+        """The classes that this set's rows can have, given the suite's."""
+        return list(dict.fromkeys(self.fold.get(label, label) for label in self.among or labels))

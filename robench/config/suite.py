@@ -1,0 +1,200 @@
+"""A suite: labels, base model, data, what may be edited, and how robustness is measured."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+
+from robench.config.base import Choice, OneOrMore, Settings, is_yaml, locate, merge, read_yaml
+from robench.config.method import Method, Training
+from robench.config.source import Source
+from robench.errors import InputError, unknown
+
+DEFAULT_PRESET = "laptop"
+OTHER_LANGUAGE_DEFAULTS = {
+    "masked_lm": "google-bert/bert-base-multilingual-cased",
+    "attacks": ["guided-multilingual"],
+    "method": {"generator": "guided-multilingual"},
+    "agreement": {"substitutions": {"name": "substitutions", "constrained": False}},
+}
+
+
+class BaseRecipe(Settings):
+    """A base model that robench trains once, on the whole train set or `rows` of it, and stores."""
+
+    start: str
+    rows: PositiveInt | None = None
+    training: Training
+
+
+class EditLimits(Settings):
+    fields: OneOrMore[str] = Field(default_factory=list)
+    """Editable fields by name or number. Empty means all."""
+    max_share: Annotated[float, Field(gt=0, le=1)] = 0.2
+    max_queries: PositiveInt = 5000
+
+
+class Agreement(Settings):
+    rows: NonNegativeInt = 100
+    explainer: Choice = Choice(name="integrated-gradients")
+    substitutions: Choice = Choice(name="substitutions")
+    top_k: PositiveInt = 5
+
+
+class Suite(Settings):
+    name: str
+    summary: str = ""
+    notice: str = ""
+    language: str = "en"
+    labels: Annotated[list[str], Field(min_length=2)]
+
+    model: str | None = None
+    base: BaseRecipe | None = None
+    model_labels: dict[str, str] = Field(default_factory=dict)
+    check_labels: bool = True
+    max_length: Annotated[int, Field(ge=8)] | None = None
+
+    masked_lm: str = "distilbert/distilroberta-base"
+    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    lexicon: Literal["nltk", "packaged"] = "nltk"
+
+    train: Source | None = None
+    validation: Source | None = None
+    tests: Annotated[dict[str, Source], Field(min_length=1)]
+    test_rows: PositiveInt | None = None
+
+    edit: EditLimits = EditLimits()
+    attacks: OneOrMore[Choice] = Field(default_factory=lambda: [Choice(name="bae-r")])
+    attacked_rows: PositiveInt = 200
+    agreement: Agreement = Agreement()
+
+    method: Method = Method()
+    baselines: OneOrMore[str] = Field(default_factory=list)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _language_defaults(cls, given: Any) -> Any:
+        if isinstance(given, Mapping) and not is_english(str(given.get("language", "en"))):
+            return merge(OTHER_LANGUAGE_DEFAULTS, given)
+        return given
+
+    @field_validator("labels")
+    @classmethod
+    def _fold_case(cls, labels: list[str]) -> list[str]:
+        folded = [label.strip().casefold() for label in labels]
+        if len(set(folded)) < len(folded):
+            raise ValueError("a label stands twice")
+        return folded
+
+    @field_validator("tests", mode="before")
+    @classmethod
+    def _drop_removed(cls, tests: Any) -> Any:
+        return {name: test for name, test in tests.items() if test is not None} if isinstance(tests, dict) else tests
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if not (self.model or self.base):
+            raise ValueError("model is missing")
+        if not self.model and not self.train:
+            raise ValueError("base needs a train set")
+        if "validation" in self.tests or "train" in self.tests:
+            raise ValueError("a test set cannot be called train or validation")
+        for name, source in self.sources.items():
+            if len(source.text) != len(self.fields):
+                raise ValueError(f"{name} has {len(source.text)} text columns, but {self.main_set} has another number")
+            for label in (*source.fold, *source.among):
+                if label not in self.labels:
+                    raise ValueError(f"{name}: {unknown('label', label, self.labels)}")
+            attacked = name in ("train", "validation") or (name == self.main_set and self.attacks)
+            if attacked and (source.fold or source.among):
+                raise ValueError(f"{name} is edited or attacked, so it cannot use fold or among")
+        if len({attack.title for attack in self.attacks}) < len(self.attacks):
+            raise ValueError("attacks names a generator twice")
+        return self
+
+    @property
+    def sources(self) -> dict[str, Source]:
+        named = {"train": self.train, "validation": self.validation, **self.tests}
+        return {name: source for name, source in named.items() if source}
+
+    @property
+    def main_set(self) -> str:
+        """The test set whose rows are attacked and explained: the first in-domain one, or else the first."""
+        return next((name for name, test in self.tests.items() if test.domain == "in"), next(iter(self.tests)))
+
+    @property
+    def fields(self) -> list[str]:
+        return self.tests[self.main_set].text
+
+    @property
+    def editable_fields(self) -> list[int]:
+        numbers = {str(number): number for number in range(len(self.fields))}
+        numbers |= {name.casefold(): number for number, name in enumerate(self.fields)}
+        for name in self.edit.fields:
+            if name.casefold() not in numbers:
+                raise unknown("field in edit.fields:", name, self.fields)
+        return sorted({numbers[name.casefold()] for name in self.edit.fields} or range(len(self.fields)))
+
+
+def is_english(language: str) -> bool:
+    return language.casefold().replace("_", "-").split("-")[0] in ("en", "eng", "english")
+
+
+def read_suite(path: Path, extended_by: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """A suite file's settings with those of the file it extends, and its paths made absolute."""
+    if path.resolve() in extended_by:
+        raise InputError(f"{path} extends itself.")
+    settings = _anchor(read_yaml(path), path.parent.absolute())
+    settings.setdefault("name", path.stem)
+    if parent := settings.pop("extends", None):
+        inherited = read_suite(locate("suite", str(parent), path.parent), (*extended_by, path.resolve()))
+        # What this file says holds at every size, so it also overrides the presets that it inherits.
+        presets = {name: _without(preset, settings) for name, preset in inherited.get("presets", {}).items()}
+        settings = _override({**inherited, "presets": presets}, settings)
+    return settings
+
+
+def _without(preset: Any, settings: Any) -> dict[str, Any]:
+    kept = {}
+    for key, value in (preset or {}).items():
+        if key in ("model", "base") and ("model" in settings or "base" in settings) and key not in settings:
+            continue
+        if key not in settings:
+            kept[key] = value
+        elif isinstance(value, dict) and isinstance(settings[key], dict):
+            kept[key] = _without(value, settings[key])
+    return kept
+
+
+def _override(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    if changes.get("model"):  # these described the model that is being replaced
+        settings = {key: value for key, value in settings.items() if key not in ("base", "model_labels")}
+    return merge(settings, changes)
+
+
+def _anchor(node: Any, folder: Path, key: str = "") -> Any:
+    if isinstance(node, dict):
+        return node if "published" in node else {name: _anchor(value, folder, name) for name, value in node.items()}
+    if isinstance(node, list):
+        return [_anchor(item, folder, key) for item in node]
+    if isinstance(node, str):
+        path = folder / Path(node).expanduser()
+        is_model = key in ("model", "start", "masked_lm", "encoder") and path.is_dir()
+        if key in ("file", "vectors") or is_model or (key in ("generator", "attacks", "baselines") and is_yaml(node)):
+            return str(path)
+    return node
+
+
+def load_suite(name: str, preset: str | None, changes: Mapping[str, Any]) -> tuple[Suite, str]:
+    """The suite at one preset, with the user's changes on top, and the name of that preset."""
+    path = locate("suite", name)
+    settings = read_suite(path)
+    presets = settings.pop("presets", None) or {}
+    if not isinstance(presets, dict) or not all(isinstance(each, dict | None) for each in presets.values()):
+        raise InputError(f"{path.name}: presets must map each name to settings.")
+    presets = {DEFAULT_PRESET: {}, **presets}
+    preset = preset or DEFAULT_PRESET
+    if preset not in presets:
+        raise unknown(f"preset of {settings['name']}:", preset, presets)
+    return Suite.parse(_override(_override(settings, presets[preset] or {}), changes), path.name), preset

@@ -1,0 +1,1 @@
+"""Sources of rows, label alignment, and seeded draws."""

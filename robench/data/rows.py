@@ -1,0 +1,101 @@
+"""Labelled rows with ids that come from their content, so nothing depends on the order in a file."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from robench.config.source import Source
+from robench.data.labels import align_rows
+from robench.data.sources import read_parts
+from robench.data.table import MAX_TEXT_CHARACTERS, Table, folded
+from robench.errors import InputError
+from robench.hashing import KEY_LENGTH
+from robench.text.words import Fields
+
+ID_LENGTH = 10
+PART, ROW = "_part", "_row"
+"""Columns that every source has: the split or file that a row came from, and its number there."""
+
+
+class Example(NamedTuple):
+    id: str
+    fields: Fields
+    label: str
+    """Empty only where the source has no label column."""
+    row: int = 0
+    tags: Mapping[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Rows:
+    examples: Sequence[Example]
+    """In order of id."""
+    counts: Mapping[str, int] = field(default_factory=dict)
+    """How many rows were read, and how many were left out for each reason."""
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    @cached_property
+    def key(self) -> str:
+        hasher = hashlib.sha256()
+        for example in self.examples:
+            hasher.update(_content(example.fields, example.label))
+        return hasher.hexdigest()[:KEY_LENGTH]
+
+    def keeping(self, examples: Iterable[Example], **counts: int) -> "Rows":
+        return replace(self, examples=sorted(examples, key=lambda each: each.id), counts={**self.counts, **counts})
+
+
+def _content(fields: Fields, label: str) -> bytes:
+    return "".join(f"{len(text)}:{text}" for text in (*fields, label)).encode()
+
+
+def load_rows(source: Source, labels: list[str]) -> Rows:
+    tag_names = list(dict.fromkeys(filter(None, [source.group, source.cells, *source.slices, *source.stratify])))
+    named = filter(None, [*source.text, source.label, *tag_names])
+    wanted = [name for name in dict.fromkeys(named) if name not in (PART, ROW)]
+    found, read = [], 0
+    for part, table in read_parts(source, wanted).items():
+        size = len(table.columns[wanted[0]])
+        table.columns |= {PART: [part] * size, ROW: [str(row) for row in range(size)] if ROW in tag_names else []}
+        tags = {name: _tag_column(table, name) for name in tag_names}
+        texts = zip(*(table.columns[name] for name in source.text), strict=True)
+        for row, (fields, label) in enumerate(zip(texts, _labels(table, source, labels, size, part), strict=True)):
+            if max(map(len, fields)) > MAX_TEXT_CHARACTERS:
+                raise InputError(f"{part}: row {row + 1} is over the limit of {MAX_TEXT_CHARACTERS:,} characters.")
+            if label is not None:
+                row_tags = {name: column[row] for name, column in tags.items()} or _NO_TAGS
+                found.append((hashlib.sha256(_content(fields, label)).hexdigest(), read + row + 1, fields, label, row_tags))
+        read += size
+    if not found:
+        raise InputError(f"none of its {read} rows has a label. Choose a labelled split." if read else "it has no rows.")
+
+    seen: Counter[str] = Counter()
+    examples = []
+    for hashed, row, fields, label, row_tags in sorted(found, key=lambda each: (each[0], tuple(each[4].values()))):
+        short = hashed[:ID_LENGTH]
+        examples.append(Example(f"{short}.{seen[short]}" if seen[short] else short, fields, label, row, row_tags))
+        seen[short] += 1
+    return Rows([]).keeping(examples, read=read, unlabelled=read - len(examples))
+
+
+_NO_TAGS: dict[str, str] = {}
+
+
+def _labels(table: Table, source: Source, labels: list[str], size: int, part: str) -> Sequence[str | None]:
+    if not source.label:
+        return [""] * size
+    try:
+        names = table.class_names.get(source.label, [])
+        return align_rows(table.columns[source.label], names, source, source.classes(labels))
+    except InputError as error:
+        raise InputError(f"{part}: {error}") from None
+
+
+def _tag_column(table: Table, name: str) -> list[str]:
+    names = {str(index): each for index, each in enumerate(table.class_names.get(name, []))}
+    return [folded(names.get(value, value)) for value in table.columns[name]]

@@ -1,0 +1,50 @@
+"""Errors that reach the user as one message."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """Something the user gave is wrong or missing. The message has the cause and the mend."""
+
+
+class CheckFailed(Exception):
+    """A gate or a consistency check did not hold."""
+
+
+def listing(items: Iterable[object], most: int = 20) -> str:
+    shown = [repr(item if len(item) <= 50 else item[:47] + "...") for item in map(str, items)]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    names = list(known)
+    near = get_close_matches(name, names, n=1)
+    hint = f" Did you mean {near[0]!r}?" if near else ""
+    return InputError(f"Unknown {kind} {name!r}.{hint} Known: {listing(names, 40) or 'none'}.")
+
+
+class Problems:
+    """Gathers the errors of independent checks, so that one message names them all."""
+
+    def __init__(self) -> None:
+        self.messages: list[str] = []
+
+    @contextmanager
+    def noting(self, subject: str = "") -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.messages.append(f"{subject}: {error}" if subject else str(error))
+
+    def raise_any(self) -> None:
+        messages = list(dict.fromkeys(self.messages))
+        if len(messages) > 1:
+            raise InputError(f"{len(messages)} things to mend first:\n- " + "\n- ".join(messages))
+        if messages:
+            raise InputError(messages[0])
+
+
+def first_line(error: BaseException) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)[:300]

@@ -1,0 +1,53 @@
+"""Where robench keeps things, and writes that a kill cannot leave half done."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+from bs4.dammit import UnicodeDammit
+
+from robench.errors import InputError
+
+PARTIAL_PREFIX = ".robench-partial-"
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get("ROBENCH_CACHE") or platformdirs.user_cache_dir("robench")).expanduser().absolute()
+
+
+@contextmanager
+def atomically(target: Path) -> Iterator[Path]:
+    """Yield a path at which to write a file or a folder, and rename it to `target` once it is whole."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(PARTIAL_PREFIX + uuid.uuid4().hex)
+    try:
+        yield partial
+        partial.replace(target)
+    finally:
+        remove(partial)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def write_text(target: Path, text: str) -> None:
+    with atomically(target) as partial:
+        partial.write_text(text, encoding="utf-8", newline="\n")
+
+
+def decode(content: bytes, encoding: str | None = None) -> tuple[str, str]:
+    """The text, and the encoding that it was read in."""
+    if not content:
+        return "", "utf-8"
+    decoded = UnicodeDammit(content, [encoding] if encoding else [], user_encodings=["utf-8", "windows-1252"])
+    if decoded.unicode_markup is None or decoded.contains_replacement_characters or "\0" in decoded.unicode_markup:
+        raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or give --encoding.")
+    return decoded.unicode_markup, str(decoded.original_encoding)

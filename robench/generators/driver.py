@@ -1,0 +1,191 @@
+"""Advance many searches together, and answer their requests in full batches."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from robench.data.rows import Example
+from robench.errors import InputError
+from robench.explainers import Question
+from robench.generators.parts import Recipe
+from robench.generators.requests import Attribute, Embed, Fill, Gradient, Request, Score
+from robench.generators.task import Limits, OutOfQueries, Task, steps
+from robench.hashing import digest, random_stream
+from robench.registry import explainers
+from robench.text.edits import Draft, words_changed
+from robench.text.lexicons import Lexicon
+
+Goal = Literal["flip", "miss"]
+"""Change the prediction, or miss the gold label."""
+OUTCOMES = ("flipped", "not-flipped", "no-candidates", "out-of-edits", "out-of-queries", "already-wrong", "unconfirmed")
+
+
+@dataclass
+class Models:
+    classifier: Any
+    lexicon: Lexicon
+    masked_lm: Any = None
+    encoder: Any = None
+
+
+def run_searches(
+    examples: Sequence[Example],
+    recipe: Recipe,
+    models: Models,
+    limits: Limits,
+    goal: Goal = "flip",
+    stream: Any = None,
+    finished_one: Callable[[], Any] = lambda: None,
+) -> list[dict[str, Any]]:
+    """One case for each example. `stream` names the random stream, from which each example derives its own."""
+    classifier, texts = models.classifier, [example.fields for example in examples]
+    logits, seen = classifier.logits(texts), classifier.seen(texts)
+    tasks = []
+    for example, own_logits, own_seen in zip(examples, logits, seen, strict=True):
+        target = classifier.labels.index(example.label) if goal == "miss" else int(own_logits.argmax())
+        rng = random_stream(stream, example.id)
+        tasks.append(Task(example.fields, own_seen, own_logits, target, recipe, limits, models.lexicon, rng))
+
+    drafts, exhausted = _advance(tasks, models, finished_one)
+    for task, draft in zip(tasks, drafts, strict=True):
+        _check_contract(task, draft)
+    # A flip counts only if the final string, scored by itself, shows it.
+    edited = [index for index, draft in enumerate(drafts) if draft]
+    final = logits.copy()
+    final[edited] = classifier.logits([tasks[index].text(drafts[index]) for index in edited])
+    return [
+        {
+            "id": example.id,
+            "outcome": _outcome(task, draft, int(final[index].argmax()), index in exhausted),
+            "prediction": classifier.labels[logits[index].argmax()],
+            "edited_prediction": classifier.labels[final[index].argmax()],
+            "edits": [list(edit) for edit in draft],
+            "words": len(task.words),
+            "words_changed": words_changed(task.fields, task.text(draft)),
+            "queries": task.queries,
+            "truncated": seen[index] != tuple(map(len, task.fields)),
+            "tally": dict(task.tally),
+        }
+        for index, (example, task, draft) in enumerate(zip(examples, tasks, drafts, strict=True))
+    ]
+
+
+def _outcome(task: Task, draft: Draft, final_class: int, exhausted: bool) -> str:
+    if task.start.flipped:
+        return "already-wrong"
+    if final_class != task.target:
+        return "flipped"
+    if task.best.flipped:
+        return "unconfirmed"
+    if exhausted:
+        return "out-of-queries"
+    if (draft and not task.has_room(draft) and not task.recipe.search.is_noise) or (not draft and task.tally["edit budget"]):
+        return "out-of-edits"
+    return "not-flipped" if draft or task.tally["candidates"] else "no-candidates"
+
+
+def _check_contract(task: Task, draft: Draft) -> None:
+    ends = {word.field: word.end for word in task.open_words}
+    if task.size(draft) > task.max_edits:
+        raise InputError(f"The generator changed {task.size(draft)} words where the budget is {task.max_edits}.")
+    if any(edit.end > ends.get(edit.field, -1) + 3 for edit in draft):  # punctuation may follow the last word
+        raise InputError("The generator edited a frozen field, or text that the model does not see.")
+
+
+def _advance(tasks: Sequence[Task], models: Models, finished_one: Callable[[], Any]) -> tuple[list[Draft], set[int]]:
+    drafts: list[Draft] = [()] * len(tasks)
+    exhausted: set[int] = set()
+    searches = {
+        index: steps(task.recipe.search.run(task) if task.editable and not task.start.flipped else ())
+        for index, task in enumerate(tasks)
+    }
+    waiting: dict[type, dict[int, Any]] = defaultdict(dict)
+
+    def resume(index: int, answer: Any) -> None:
+        task = tasks[index]
+        try:
+            request = searches[index].send(answer)
+            if task.queries + _cost(request) > task.max_queries:
+                raise OutOfQueries
+            task.queries += _cost(request)
+            waiting[type(request)][index] = request
+            return
+        except StopIteration as stop:
+            drafts[index] = tuple(sorted(stop.value))
+        except OutOfQueries:
+            drafts[index] = task.best.draft
+            exhausted.add(index)
+        finished_one()
+
+    for index in searches:
+        resume(index, None)
+    while waiting:
+        # The fullest queue goes first, which lets the others fill.
+        kind = max(waiting, key=lambda kind: len(waiting[kind]))
+        requests = waiting.pop(kind)
+        for index, answer in zip(requests, _ANSWERS[kind](models, list(requests.values())), strict=True):
+            resume(index, answer)
+    return drafts, exhausted
+
+
+def _cost(request: Request) -> int:
+    """Passes through the classifier."""
+    if isinstance(request, Score):
+        return len(request.texts)
+    if isinstance(request, Attribute):
+        return int(request.explainer.parameters.get("steps", 1))
+    return int(isinstance(request, Gradient))
+
+
+def _without_repeats(lists: Sequence[Sequence[Any]], compute: Callable[[list[Any]], Any]) -> list[list[Any]]:
+    distinct = list(dict.fromkeys(item for items in lists for item in items))
+    answers = {}
+    for start in range(0, len(distinct), _ITEMS_AT_ONCE):
+        part = distinct[start : start + _ITEMS_AT_ONCE]
+        answers.update(zip(part, compute(part), strict=True))
+    return [[answers[item] for item in items] for items in lists]
+
+
+_ITEMS_AT_ONCE = 4096
+"""Bounds the memory that tokenised texts take."""
+
+
+def _attribute(models: Models, requests: list[Attribute]) -> list[Any]:
+    by_explainer = defaultdict(list)
+    for index, request in enumerate(requests):
+        by_explainer[digest(request.explainer)].append(index)
+    answers = {}
+    for indices in by_explainer.values():
+        questions = [Question(*requests[index][:3]) for index in indices]
+        attributions = requests[indices[0]].explainer.call(explainers, models.classifier, questions)
+        answers.update(zip(indices, attributions, strict=True))
+    return [answers[index].scores for index in range(len(requests))]
+
+
+_ANSWERS: dict[type, Callable[[Models, list[Any]], Sequence[Any]]] = {
+    Score: lambda models, asked: list(
+        map(np.array, _without_repeats([each.texts for each in asked], models.classifier.logits))
+    ),
+    Embed: lambda models, asked: list(
+        map(np.array, _without_repeats([each.texts for each in asked], models.encoder.embed))
+    ),
+    Fill: lambda models, asked: _without_repeats([each.gaps for each in asked], models.masked_lm.fill),
+    Gradient: lambda models, asked: models.classifier.slopes(*zip(*asked, strict=True)),
+    Attribute: _attribute,
+}
+
+
+def require_candidates(cases: Sequence[dict[str, Any]], title: str) -> None:
+    """A generator that proposes nothing would otherwise pass for a robust model."""
+    attempted = [case for case in cases if case["outcome"] != "already-wrong"]
+    if attempted and not any(case["edits"] or case["tally"].get("candidates") for case in attempted):
+        rejections = sum((Counter(case["tally"]) for case in cases), Counter[str]())
+        endings = Counter(case["outcome"] for case in attempted)
+        raise InputError(
+            f"{title} found no candidate edit in any of {len(attempted)} rows, which says nothing about the model. "
+            f"Outcomes: {dict(endings)}. Rejections: {dict(rejections) or 'none'}. "
+            "Check the text columns, the language and the edit limits."
+        )

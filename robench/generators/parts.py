@@ -1,0 +1,67 @@
+"""The parts of a recipe. Each says what it needs, so that a run can check for it before any compute."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from robench.config.base import Choice
+from robench.text.edits import Draft, Edit
+from robench.text.words import Word
+
+if TYPE_CHECKING:
+    from robench.generators.task import Steps, Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    needs: tuple[str, ...] = ()
+    """From: gradients, masked-lm, encoder, tagger, polarity, synonyms, stopwords, english."""
+    seeded: bool = False
+    """Whether it draws from `task.rng`. Results that do not are shared between seeds."""
+    files: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True)
+class Proposer(Part):
+    propose: Callable[["Task", Draft, Sequence[Word]], "Steps[list[list[Edit]]] | list[list[Edit]]"]
+    """Edits for each of the words, likeliest first."""
+
+
+@dataclass(frozen=True)
+class Constraint(Part):
+    name: str
+    word: Callable[["Task", Word], bool] = lambda task, word: True
+    """Whether a word may be edited at all."""
+    edit: Callable[["Task", Draft, Edit], bool] = lambda task, draft, edit: True
+    edits: Callable[["Task", Draft, list[Edit]], "Steps[list[Edit]]"] | None = None
+    """Asks a model about all of a word's edits that passed the other checks, and keeps some, best first."""
+
+
+@dataclass(frozen=True)
+class Search(Part):
+    run: Callable[["Task"], "Steps[Draft] | Draft"]
+    is_noise: bool = False
+    """Noise asks no classifier, so its edits are kept whether or not they flip it."""
+    explainer: Choice | None = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    search: Search
+    proposers: Sequence[Proposer] = ()
+    constraints: Sequence[Constraint] = ()
+    substitutes: Sequence[str] = field(default=(), kw_only=True)
+    """What stands in for a resource of the published method."""
+
+    @property
+    def parts(self) -> list[Any]:
+        return [self.search, *self.proposers, *self.constraints]
+
+    @property
+    def needs(self) -> set[str]:
+        return {need for part in self.parts for need in part.needs}
+
+    @property
+    def seeded(self) -> bool:
+        return any(part.seeded for part in self.parts)

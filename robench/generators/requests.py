@@ -1,0 +1,45 @@
+"""What a search can ask for. It yields one of these and is sent the answer; it never calls a model."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from robench.config.base import Choice
+from robench.text.edits import Gap
+from robench.text.words import Fields, Span
+
+
+class Score(NamedTuple):
+    """Answered with an array of logits, one row a text."""
+
+    texts: Sequence[Fields]
+
+
+class Gradient(NamedTuple):
+    """Answered with the `Slope` of the target's logit margin."""
+
+    text: Fields
+    target: int
+
+
+class Attribute(NamedTuple):
+    """Answered with the explainer's score for each span."""
+
+    text: Fields
+    target: int
+    spans: Sequence[Span]
+    explainer: Choice
+
+
+class Fill(NamedTuple):
+    """Answered, for each gap, with the masked LM's likeliest (word, probability) pairs."""
+
+    gaps: Sequence[Gap]
+
+
+class Embed(NamedTuple):
+    """Answered with an array of unit sentence vectors."""
+
+    texts: Sequence[str]
+
+
+Request = Score | Gradient | Attribute | Fill | Embed

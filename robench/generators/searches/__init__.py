@@ -1,0 +1,5 @@
+"""Searches. Each is a Python generator over one example that yields requests and returns a draft."""
+
+from robench.generators.searches import greedy, guided, noise, population
+
+__all__ = ["greedy", "guided", "noise", "population"]

@@ -1,0 +1,182 @@
+"""One example as a search sees it: its words, its budget, and the steps that all searches share."""
+
+import math
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from inspect import isgenerator
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from robench.config.base import Choice
+from robench.generators.parts import Proposer, Recipe
+from robench.generators.requests import Attribute, Gradient, Request, Score
+from robench.text.edits import Draft, Edit, apply, with_edit
+from robench.text.lexicons import Lexicon
+from robench.text.words import Fields, Word, words
+
+Result = TypeVar("Result")
+Steps = Generator[Request, Any, Result]
+
+
+class OutOfQueries(Exception):
+    """Ends a search. The driver keeps the best draft that it had scored."""
+
+
+class Limits(NamedTuple):
+    fields: Sequence[int]
+    max_share: float
+    max_queries: int
+
+
+class Scored(NamedTuple):
+    draft: Draft
+    margin: float
+    """The target's logit over the likeliest other. It does not saturate, as a probability does."""
+    log_doubt: float
+    """The logarithm of 1 - p(target)."""
+    flipped: bool
+
+
+def best_of(scored: Iterable[Scored]) -> Scored:
+    return min(scored, key=lambda each: (not each.flipped, each.margin))
+
+
+def steps(answer: Any) -> Steps[Any]:
+    """Lets a part that asks no model be a plain function."""
+    return (yield from answer) if isgenerator(answer) else answer
+
+
+class Task:
+    def __init__(
+        self,
+        fields: Fields,
+        seen: Sequence[int],
+        logits: np.ndarray,
+        target: int,
+        recipe: Recipe,
+        limits: Limits,
+        lexicon: Lexicon,
+        rng: np.random.Generator,
+    ) -> None:
+        self.fields, self.target, self.recipe, self.lexicon, self.rng = fields, target, recipe, lexicon, rng
+        # Segmenting a little past the end shows whether the last word that the model sees is whole.
+        visible = tuple(text[: end + 100] for text, end in zip(fields, seen, strict=True))
+        self.words = [word for word in words(visible) if word.end <= seen[word.field]]
+        self.open_words = [word for word in self.words if word.field in limits.fields]
+        self.tally: Counter[str] = Counter()
+        """Candidates, and rejections by constraint."""
+        self.similarity: dict[Edit, float] = {}
+        """Where a constraint measured it."""
+        self.editable = [word for word in self.open_words if self._may_edit(word)]
+        self.max_edits = math.ceil(round(limits.max_share * len(self.words), 9))
+        self.max_queries, self.queries = limits.max_queries, 1
+        self.start = self.best = self._scored((), logits)
+        self._known: dict[Draft, Scored] = {(): self.start}
+
+    def _may_edit(self, word: Word) -> bool:
+        refusal = next((each.name for each in self.recipe.constraints if not each.word(self, word)), None)
+        if refusal:
+            self.tally[refusal] += 1
+        return refusal is None
+
+    def text(self, draft: Draft) -> Fields:
+        return apply(self.fields, draft)
+
+    def old(self, edit: Edit) -> str:
+        return self.fields[edit.field][edit.start : edit.end]
+
+    def size(self, draft: Draft) -> int:
+        """The words that a draft spends of the edit budget."""
+        return sum(max(len(self.old(edit).split()), len(edit.text.split()), 1) for edit in draft)
+
+    def has_room(self, draft: Draft) -> bool:
+        return self.size(draft) < self.max_edits
+
+    def untouched(self, draft: Draft) -> list[Word]:
+        """The editable words that no edit has replaced."""
+        return [word for word in self.editable if not any(edit.collides(word.span) for edit in draft)]
+
+    def _scored(self, draft: Draft, logits: np.ndarray) -> Scored:
+        values = logits.tolist()
+        winner, own = values.index(max(values)), values.pop(self.target)
+        rival = max(values)
+        others = rival + math.log(sum(math.exp(value - rival) for value in values))
+        return Scored(draft, own - rival, -float(np.logaddexp(0, own - others)), winner != self.target)
+
+    def probe(self, drafts: Sequence[Draft]) -> Steps[list[Scored]]:
+        """Score drafts that only inform the search, such as deletions. Repeats count as queries, but cost nothing."""
+        affordable = drafts[: self.max_queries - self.queries]
+        new = [draft for draft in dict.fromkeys(affordable) if draft not in self._known]
+        self.queries += len(affordable) - len(new)
+        if new:
+            logits = yield Score([self.text(draft) for draft in new])
+            self._known |= {draft: self._scored(draft, row) for draft, row in zip(new, logits, strict=True)}
+        if len(affordable) < len(drafts):
+            raise OutOfQueries
+        return [self._known[draft] for draft in drafts]
+
+    def score(self, drafts: Sequence[Draft]) -> Steps[list[Scored]]:
+        """Score drafts that could be the result."""
+        try:
+            return (yield from self.probe(drafts))
+        finally:
+            for scored in filter(None, map(self._known.get, drafts)):
+                if self._rank(scored) < self._rank(self.best):
+                    self.best = scored
+
+    def _rank(self, scored: Scored) -> tuple[bool, int, float]:
+        return not scored.flipped, len(scored.draft) if scored.flipped else 0, scored.margin
+
+    def slope(self, draft: Draft) -> Steps[Any]:
+        return (yield Gradient(self.text(draft), self.target))
+
+    def attributions(self, explainer: Choice) -> Steps[np.ndarray]:
+        """The explainer's score for each editable word of the original."""
+        return (yield Attribute(self.fields, self.target, [word.span for word in self.editable], explainer))
+
+    def propose(
+        self, draft: Draft, at: Sequence[Word], proposers: Sequence[Proposer] | None = None
+    ) -> Steps[list[list[Edit]]]:
+        """Edits for each word, not yet checked against the constraints."""
+        found: list[list[Edit]] = [[] for _ in at]
+        for proposer in proposers or self.recipe.proposers:
+            for own, more in zip(found, (yield from steps(proposer.propose(self, draft, at))), strict=True):
+                own += more
+        return [[edit for edit in dict.fromkeys(own) if edit.text != self.old(edit)] for own in found]
+
+    def _passing(self, draft: Draft, edits: Iterable[Edit]) -> Iterator[Edit]:
+        for edit in edits:
+            refusal = next((each.name for each in self.recipe.constraints if not each.edit(self, draft, edit)), None)
+            if not refusal and self.size(with_edit(draft, edit)) > self.max_edits:
+                refusal = "edit budget"
+            if refusal:
+                self.tally[refusal] += 1
+            else:
+                yield edit
+
+    def allowed(self, draft: Draft, edits: Iterable[Edit], first: int | None = None) -> Steps[list[Edit]]:
+        """The edits that pass every constraint. With `first`, those after the first few that pass stay unread."""
+        passing = self._passing(draft, edits)
+        while kept := list(islice(passing, first)):
+            for constraint in self.recipe.constraints:
+                if constraint.edits and kept:
+                    before, kept = len(kept), (yield from constraint.edits(self, draft, kept))
+                    self.tally[constraint.name] += before - len(kept)
+            if kept:
+                self.tally["candidates"] += len(kept)
+                return kept
+        return []
+
+    def candidates(
+        self, draft: Draft, word: Word, proposers: Sequence[Proposer] | None = None, first: int | None = None
+    ) -> Steps[list[Edit]]:
+        (edits,) = yield from self.propose(draft, [word], proposers)
+        return (yield from self.allowed(draft, edits, first))
+
+    def try_edits(self, draft: Draft, edits: Sequence[Edit]) -> Steps[list[Scored]]:
+        return (yield from self.score([with_edit(draft, edit) for edit in edits]))
+
+    def shuffled(self, items: Sequence[Result]) -> list[Result]:
+        return [items[index] for index in self.rng.permutation(len(items))]

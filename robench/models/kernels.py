@@ -1,0 +1,90 @@
+"""Two speed-ups that leave the arithmetic in fp32 and the results the same up to rounding."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+
+@cache
+def onednn_is_faster() -> bool:
+    """torch multiplies fp32 matrices with MKL, which leaves AVX-512 unused on AMD processors. oneDNN uses it."""
+    name = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
+    suits = "AMD" in name and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return suits and torch.backends.mkldnn.is_available() and os.environ.get("ROBENCH_ONEDNN") != "0"
+
+
+def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+class _OneDnnLinear:
+    """Stands in for the `forward` of one `nn.Linear`. Frozen weights are packed once."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        self.weight, self.bias = layer.weight, layer.bias
+
+    @cached_property
+    def packed(self) -> Tensor:
+        return torch.ops.mkldnn._reorder_linear_weight(self.weight.detach(), None)
+
+    @cached_property
+    def packed_transpose(self) -> Tensor:
+        return torch.ops.mkldnn._reorder_linear_weight(self.weight.detach().t().contiguous(), None)
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        if not torch.is_grad_enabled() and not self.weight.requires_grad:
+            return _product(inputs, self.packed, self.bias)
+        return _LinearFunction.apply(inputs, self.weight, self.bias, self)
+
+
+class _LinearFunction(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None, layer: _OneDnnLinear) -> Tensor:
+        context.layer = layer
+        if not weight.requires_grad:
+            return _product(inputs, layer.packed, bias)
+        context.save_for_backward(inputs)
+        return _product(inputs, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        layer, gradient = context.layer, gradients[0].contiguous()
+        if not layer.weight.requires_grad:
+            return _product(gradient, layer.packed_transpose), None, None, None
+        flat, inputs = gradient.flatten(0, -2), context.saved_tensors[0].flatten(0, -2)
+        bias_gradient = None if layer.bias is None else flat.sum(0)
+        return _product(gradient, layer.weight.t()), _product(flat.t(), inputs.t()), bias_gradient, None
+
+
+def use_onednn(network: nn.Module) -> None:
+    for layer in network.modules():
+        if type(layer) is nn.Linear:
+            layer.forward = _OneDnnLinear(layer)  # type: ignore[method-assign,assignment]
+
+
+_BERT_LIKE = ("bert", "roberta", "xlm-roberta", "camembert", "electra")
+
+
+def last_per_token_layer(network: Any) -> nn.Module | None:
+    """The first module after the last attention. From there on, no position affects another."""
+    if network.config.model_type in _BERT_LIKE:
+        return network.base_model.encoder.layer[-1].attention.output
+    if network.config.model_type == "distilbert":
+        return network.base_model.transformer.layer[-1].sa_layer_norm
+    return None
+
+
+@contextmanager
+def only_at(layer: nn.Module | None, positions: Tensor) -> Iterator[None]:
+    """From `layer` on, compute one position of each sequence, since the head reads no other."""
+    if layer is None:
+        yield
+        return
+    rows = torch.arange(len(positions), device=positions.device)
+    with layer.register_forward_pre_hook(lambda _, inputs: tuple(each[rows, positions, None] for each in inputs)):
+        yield

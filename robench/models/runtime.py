@@ -1,0 +1,109 @@
+"""The device, the precision, and batches sized by tokens."""
+
+import platform
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any, TypeVar
+
+import torch
+
+from robench.errors import InputError, unknown
+from robench.models.kernels import onednn_is_faster
+from robench.notes import note
+
+Answer = TypeVar("Answer")
+
+PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+LIBRARIES = ("robench", "torch", "transformers", "tokenizers", "datasets", "nltk", "numpy", "scipy")
+CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 1024, 16384
+# On a CPU one more batch costs about as much as this many tokens, so a batch ends before it holds more padding.
+CPU_BATCH_OVERHEAD = 48
+
+
+@dataclass
+class Runtime:
+    device: torch.device
+    precision: str
+    batch_tokens: int
+
+    @classmethod
+    def choose(cls, device: str = "auto", precision: str = "fp32") -> "Runtime":
+        if precision not in PRECISIONS:
+            raise unknown("precision", precision, PRECISIONS)
+        present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+        present += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+        name = {"auto": present[0], "cuda": "cuda:0"}.get(device, device)
+        if name not in present:
+            raise InputError(f"There is no device {device!r} here. Use --device with one of: {', '.join(present)}.")
+        return cls(torch.device(name), precision, CPU_BATCH_TOKENS if name == "cpu" else GPU_BATCH_TOKENS)
+
+    @property
+    def key(self) -> list[str]:
+        return [self.device.type, self.precision, *map(version, ("torch", "transformers", "tokenizers"))]
+
+    @property
+    def uses_onednn(self) -> bool:
+        return self.device.type == "cpu" and self.precision == "fp32" and onednn_is_faster()
+
+    def describe(self) -> dict[str, Any]:
+        is_cuda = self.device.type == "cuda"
+        return {
+            "device": torch.cuda.get_device_name(self.device) if is_cuda else self.device.type,
+            "precision": self.precision,
+            "kernels": "oneDNN" if self.uses_onednn else "default",
+            "threads": torch.get_num_threads(),
+            "batch_tokens": self.batch_tokens,
+            "python": platform.python_version(),
+            "libraries": {name: version(name) for name in LIBRARIES},
+        }
+
+    def autocast(self) -> AbstractContextManager:
+        if self.precision == "fp32":
+            return nullcontext()
+        return torch.autocast(self.device.type, PRECISIONS[self.precision])
+
+    def batches(self, lengths: Sequence[int], padding: bool = True, overhead: int = CPU_BATCH_OVERHEAD) -> list[list[int]]:
+        """Indices, longest first, cut so that each batch fits the token budget and holds little padding."""
+        allowance = 0 if not padding else overhead if self.device.type == "cpu" else self.batch_tokens
+        batches: list[list[int]] = []
+        width = padded = 0
+        for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+            padded += width - lengths[index]
+            if not batches or (len(batches[-1]) + 1) * width > self.batch_tokens or padded > allowance:
+                batches.append([])
+                width, padded = lengths[index], 0
+            batches[-1].append(index)
+        return batches
+
+    def in_batches(
+        self, lengths: Sequence[int], compute: Callable[[list[int]], Sequence[Answer]], padding: bool = True
+    ) -> list[Answer]:
+        """Compute an answer for each item, in the items' order."""
+
+        def attempt() -> list[Answer]:
+            answers: dict[int, Answer] = {}
+            for batch in self.batches(lengths, padding):
+                answers.update(zip(batch, compute(batch), strict=True))
+            return [answers[index] for index in range(len(lengths))]
+
+        return self.shrinking(attempt, max(lengths, default=0))
+
+    def shrinking(self, attempt: Callable[[], Answer], longest: int) -> Answer:
+        """Try again with half the token budget for as long as the device runs out of memory."""
+        while True:
+            try:
+                return attempt()
+            except RuntimeError as error:
+                if not isinstance(error, torch.OutOfMemoryError) and "out of memory" not in str(error):
+                    raise
+            if self.batch_tokens <= longest:
+                raise InputError(
+                    "The device ran out of memory on a single text. Lower max_length, or use --precision bf16 or "
+                    "--device cpu."
+                )
+            self.batch_tokens //= 2
+            note(f"Out of memory. Going on with batches of {self.batch_tokens} tokens.")
+            if self.device.type == "cuda":
+                torch.cuda.empty_cache()

@@ -1,0 +1,33 @@
+"""Sentence vectors of unit length, by mean pooling."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+import transformers
+
+from robench.models.checkpoints import Checkpoint
+from robench.models.encoding import TextEncoder
+from robench.models.loading import length_limit, load_network, load_tokenizer, place
+from robench.models.runtime import Runtime
+
+
+class SentenceEncoder:
+    def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
+        tokenizer = load_tokenizer(checkpoint)
+        self.network = place(load_network(transformers.AutoModel, checkpoint)[0], runtime)
+        self.runtime = runtime
+        self._encoder = TextEncoder(tokenizer, length_limit(self.network, tokenizer), tokenizer.pad_token_id)
+
+    @torch.no_grad()
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        encodings = self._encoder.encode([(text,) for text in texts])
+
+        def compute(batch: list[int]) -> list[np.ndarray]:
+            inputs = self._encoder.tensors([encodings[index] for index in batch], self.runtime.device)
+            with self.runtime.autocast():
+                states = self.network(**inputs).last_hidden_state.float()
+            summed = (states * inputs["attention_mask"][..., None]).sum(1)
+            return list(torch.nn.functional.normalize(summed, dim=1).cpu().numpy())
+
+        return np.array(self.runtime.in_batches([len(each) for each in encodings], compute))

@@ -1,0 +1,36 @@
+"""A sampler is a score function over a pool. Selection is written once, here."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from robench.errors import InputError
+from robench.text.words import Fields
+
+Array = np.ndarray
+
+
+@dataclass
+class Pool:
+    texts: Sequence[Fields]
+    labels: Sequence[str]
+    classes: Sequence[str]
+    """The order of the columns of `probabilities`."""
+    probabilities: Array
+    rng: np.random.Generator
+    embed: Callable[[], Array]
+
+    @cached_property
+    def embeddings(self) -> Array:
+        """Sentence vectors, for samplers registered with `needs=["probabilities", "embeddings"]`."""
+        return self.embed()
+
+
+def select(scores: Array, pool_size: int, size: int, taken: Collection[int] = ()) -> list[int]:
+    """The indices of the highest scores. Ties go to the earlier row, and rows stand in the order of their hashes."""
+    scores = np.asarray(scores, dtype=float)
+    if scores.shape != (pool_size,) or np.isnan(scores).any():
+        raise InputError(f"A sampler must return one number for each of the {pool_size} rows, and no NaN.")
+    return [index for index in np.argsort(-scores, kind="stable").tolist() if index not in taken][:size]

@@ -1,0 +1,1 @@
+"""Words with character spans, edits, and lexicons."""

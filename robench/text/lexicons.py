@@ -1,0 +1,208 @@
+"""What English words mean and do: tags, polarity, synonyms and stopwords."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from functools import cache, cached_property, lru_cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, ClassVar
+
+from robench.errors import InputError
+from robench.hashing import digest, files_digest
+
+NLTK_PACKAGES = {
+    "tagger": ["taggers/averaged_perceptron_tagger_eng", "taggers/universal_tagset"],
+    "polarity": ["corpora/sentiwordnet", "corpora/wordnet"],
+    "synonyms": ["corpora/wordnet"],
+    "stopwords": ["corpora/stopwords"],
+}
+LEXICAL_NEEDS = frozenset(NLTK_PACKAGES)
+_WORDNET_TAGS = {"NOUN": "n", "VERB": "v", "ADJ": "a", "ADV": "r"}
+
+
+class Lexicon(ABC):
+    substitutes: ClassVar[dict[str, str]] = {}
+    """What stands in for NLTK's resource, by need."""
+
+    @abstractmethod
+    def require(self, needs: Iterable[str]) -> str:
+        """Make sure that the resources are here, and return their digest."""
+
+    @abstractmethod
+    def tag(self, tokens: tuple[str, ...], index: int) -> str:
+        """The universal part-of-speech tag of one token in its context."""
+
+    @abstractmethod
+    def polarity(self, word: str, tag: str) -> int:
+        """-1, 0 or 1."""
+
+    @cached_property
+    @abstractmethod
+    def stopwords(self) -> frozenset[str]: ...
+
+    def synonyms(self, word: str, tag: str | None = None) -> list[str]:
+        return _wordnet_synonyms(word, tag)
+
+    def are_antonyms(self, word: str, other: str) -> bool:
+        return not _wordnet_antonyms(word.casefold()).isdisjoint(_base_forms(other.casefold()))
+
+    def is_stopword(self, word: str) -> bool:
+        folded = word.casefold().replace("’", "'")
+        return folded.lstrip("'") in self.stopwords or folded == "n't"
+
+    def load(self, needs: Iterable[str]) -> None:
+        """Read the resources now, so that the first look-up is as quick as the rest."""
+        first_use: dict[str, Any] = {
+            "tagger": lambda: self.tag(("good",), 0),
+            "polarity": lambda: self.polarity("good", "ADJ"),
+            "synonyms": lambda: self.synonyms("good"),
+            "stopwords": lambda: self.stopwords,
+        }
+        for need in sorted(LEXICAL_NEEDS.intersection(needs)):
+            first_use[need]()
+
+
+class NltkLexicon(Lexicon):
+    def require(self, needs: Iterable[str]) -> str:
+        return _require_nltk(nltk_packages(needs))
+
+    def tag(self, tokens: tuple[str, ...], index: int) -> str:
+        # The tagger goes left to right and looks two tokens ahead, so later ones cannot matter.
+        return _nltk_tag(tokens[: index + 3], index)
+
+    def polarity(self, word: str, tag: str) -> int:
+        return _sentiwordnet_polarity(word.casefold(), tag)
+
+    @cached_property
+    def stopwords(self) -> frozenset[str]:
+        from nltk.corpus import stopwords
+
+        return frozenset(stopwords.words("english"))
+
+
+class PackagedLexicon(Lexicon):
+    """Resources that come inside PyPI packages, for machines without NLTK data."""
+
+    substitutes: ClassVar[dict[str, str]] = {
+        "tagger": "TextBlob's pattern tagger for NLTK's",
+        "polarity": "the vaderSentiment lexicon for SentiWordNet",
+        "stopwords": "scikit-learn's stopwords for NLTK's",
+    }
+
+    def require(self, needs: Iterable[str]) -> str:
+        wordnet = _require_nltk(nltk_packages({"synonyms"}.intersection(needs)))
+        return digest(wordnet, [version(name) for name in ("textblob", "vaderSentiment", "scikit-learn")])
+
+    def tag(self, tokens: tuple[str, ...], index: int) -> str:
+        from textblob.en import parser
+
+        penn = parser.find_tags(list(tokens))[index][1]
+        return next((tag for prefix, tag in _UNIVERSAL.items() if penn.startswith(prefix)), "X")
+
+    @cached_property
+    def _valences(self) -> dict[str, float]:
+        from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
+
+        return SentimentIntensityAnalyzer().lexicon
+
+    def polarity(self, word: str, tag: str) -> int:
+        return _sign(self._valences.get(word.casefold(), 0))
+
+    @cached_property
+    def stopwords(self) -> frozenset[str]:
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+        return ENGLISH_STOP_WORDS | {"s", "ve", "ll", "d", "m"}
+
+
+# fmt: off
+_UNIVERSAL = {
+    "NN": "NOUN", "VB": "VERB", "MD": "VERB", "JJ": "ADJ", "RB": "ADV", "WRB": "ADV", "PRP": "PRON", "WP": "PRON",
+    "DT": "DET", "PDT": "DET", "WDT": "DET", "EX": "DET", "IN": "ADP", "CD": "NUM", "CC": "CONJ",
+    "RP": "PRT", "TO": "PRT", "POS": "PRT",
+}
+# fmt: on
+
+
+@cache
+def lexicon(name: str) -> Lexicon:
+    return NltkLexicon() if name == "nltk" else PackagedLexicon()
+
+
+def nltk_packages(needs: Iterable[str]) -> list[str]:
+    return sorted({package for need in needs for package in NLTK_PACKAGES.get(need, [])})
+
+
+def find_nltk_package(package: str) -> Path | None:
+    import nltk
+
+    places = (Path(folder) / (package + suffix) for folder in nltk.data.path for suffix in ("", ".zip"))
+    return next((place for place in places if place.exists()), None)
+
+
+def _require_nltk(packages: list[str]) -> str:
+    if not packages:
+        return ""
+    import nltk
+
+    absent = [Path(package).name for package in packages if not find_nltk_package(package)]
+    if absent and not nltk.download(absent, quiet=True):
+        raise InputError(
+            f"NLTK data is missing and could not be downloaded. Run `python -m nltk.downloader {' '.join(absent)}` "
+            "where the internet is reachable, and point NLTK_DATA at its folder. All but WordNet's synonyms have "
+            "substitutes that need no download: --set lexicon=packaged."
+        )
+    places = [place for place in map(find_nltk_package, packages) if place]
+    return files_digest(file for place in places for file in (place, *place.rglob("*")) if file.is_file())
+
+
+def _sign(value: float) -> int:
+    return (value > 0) - (value < 0)
+
+
+@cache
+def _tagger() -> Any:
+    from nltk.tag import PerceptronTagger
+
+    return PerceptronTagger()
+
+
+@lru_cache(maxsize=100_000)
+def _nltk_tag(tokens: tuple[str, ...], index: int) -> str:
+    from nltk.tag import map_tag
+
+    tagger = _tagger()
+    penn = tagger.tagdict.get(tokens[index]) or tagger.tag(list(tokens))[index][1]
+    return map_tag("en-ptb", "universal", penn)
+
+
+@lru_cache(maxsize=100_000)
+def _sentiwordnet_polarity(word: str, tag: str) -> int:
+    from nltk.corpus import sentiwordnet
+
+    senses = sentiwordnet.senti_synsets(word, _WORDNET_TAGS[tag]) if tag in _WORDNET_TAGS else []
+    return _sign(round(sum(sense.pos_score() - sense.neg_score() for sense in senses), 9))
+
+
+def _wordnet_synonyms(word: str, tag: str | None) -> list[str]:
+    from nltk.corpus import wordnet
+
+    if tag and tag not in _WORDNET_TAGS:
+        return []
+    senses = wordnet.synsets(word, _WORDNET_TAGS[tag] if tag else None)
+    return list(dict.fromkeys(name for sense in senses for name in sense.lemma_names() if "_" not in name))
+
+
+@lru_cache(maxsize=100_000)
+def _base_forms(word: str) -> frozenset[str]:
+    from nltk.corpus import wordnet
+
+    return frozenset({word, *(wordnet.morphy(word, tag) or word for tag in _WORDNET_TAGS.values())})
+
+
+@lru_cache(maxsize=100_000)
+def _wordnet_antonyms(word: str) -> frozenset[str]:
+    from nltk.corpus import wordnet
+
+    lemmas = (lemma for sense in wordnet.synsets(word) for lemma in sense.lemmas())
+    return frozenset(antonym.name().casefold() for lemma in lemmas for antonym in lemma.antonyms())
