@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from robench.errors import InputError
+from robench.errors import CheckFailed, InputError
 
 if TYPE_CHECKING:
     from robench.api.evaluation import evaluate
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from robench.api.running import run
     from robench.api.scaffolding import init
 
-__all__ = ["InputError", "evaluate", "export", "fetch", "generate", "init", "run"]
+__all__ = ["CheckFailed", "InputError", "evaluate", "export", "fetch", "generate", "init", "run"]
 
 _HOMES = {
     "evaluate": "evaluation",

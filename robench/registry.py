@@ -29,16 +29,25 @@ class Component:
     """A digest of the file that defines it."""
 
     @property
+    def is_plugin(self) -> bool:
+        return not self.function.__module__.startswith("robench.")
+
+    @property
     def summary(self) -> str:
         return " ".join((inspect.getdoc(self.function) or "").split("\n\n")[0].split())
 
+    @property
+    def _declared(self) -> dict[str, inspect.Parameter]:
+        parameters = inspect.signature(self.function).parameters
+        return {name: each for name, each in parameters.items() if each.kind is each.KEYWORD_ONLY}
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return {name: each.default for name, each in self._declared.items() if each.default is not each.empty}
+
     def resolve(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Check parameters against the keyword-only ones of the function, and fill in the defaults."""
-        declared = {
-            name: parameter
-            for name, parameter in inspect.signature(self.function).parameters.items()
-            if parameter.kind is parameter.KEYWORD_ONLY
-        }
+        declared = self._declared
         for name in given:
             if name not in declared:
                 raise unknown(f"parameter of the {self.kind} {self.name}:", name, declared)

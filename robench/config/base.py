@@ -63,7 +63,10 @@ class Choice(Parsed):
 
     @property
     def title(self) -> str:
-        return str(self.parameters.get("title", self.name))
+        if self.name == "recipe":
+            return str(self.parameters.get("title"))
+        details = ", ".join(f"{key}={value}" for key, value in portable(self.parameters).items())
+        return f"{self.name} ({details})" if details else self.name
 
     def resolved(self, registry: Registry) -> "Choice":
         return Choice(name=self.name, **registry[self.name].resolve(self.parameters))
@@ -157,3 +160,21 @@ def nest(dotted: Mapping[str, Any]) -> dict[str, Any]:
             value = {key: value}
         nested = merge(nested, value)
     return nested
+
+
+def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in nested.items():
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
+    return flat
+
+
+def portable(value: Any) -> Any:
+    """Settings as plain data, with each absolute path cut to its last part: records travel, and digests identify."""
+    if isinstance(value, BaseModel):
+        return portable(value.model_dump(mode="json"))
+    if isinstance(value, Mapping):
+        return {key: portable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [portable(item) for item in value]
+    return Path(value).name or str(value) if isinstance(value, str | Path) and Path(value).is_absolute() else value

@@ -93,3 +93,11 @@ def length_limit(network: Any, tokenizer: Any) -> int:
     padding_index = getattr(getattr(network.base_model, "embeddings", None), "padding_idx", None)
     positions -= 0 if padding_index is None else padding_index + 1
     return min((limit for limit in (positions, tokenizer.model_max_length) if 0 < limit < 1e9), default=DEFAULT_LENGTH)
+
+
+def with_new_head(checkpoint: Checkpoint, labels: list[str]) -> Any:
+    """A pretrained encoder with a seeded, untrained head: the start of a base recipe."""
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        auto_class = transformers.AutoModelForSequenceClassification
+        return load_network(auto_class, checkpoint, **naming(labels), ignore_mismatched_sizes=True)[0]

@@ -1,0 +1,3 @@
+summary: Fine-tuning on the rows that luu-2023 samples, without edits, for the same steps.
+sampler: entropy
+trainer: clean

@@ -1,0 +1,2 @@
+summary: The base model as it is.
+trainer: none

@@ -1,0 +1,106 @@
+"""`robench fetch`: all that a suite needs, in one folder, for a machine without internet."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from robench import registry
+from robench.api.own import listed
+from robench.config.base import Choice
+from robench.config.source import Source
+from robench.config.suite import load_suite
+from robench.data.sources import NeedsManualDownload, local_files, open_hub
+from robench.errors import Problems
+from robench.files import atomically, write_text
+from robench.models.checkpoints import Checkpoint, find_checkpoint
+from robench.notes import note
+from robench.pipeline.methods import choose_methods
+from robench.text.lexicons import NLTK_PACKAGES, find_nltk_package, lexicon, nltk_packages
+
+
+def _copy(origin: Path, target: Path) -> None:
+    if origin.is_dir():
+        for file in origin.iterdir():
+            _copy(file, target / file.name)
+    elif not (target.exists() and target.samefile(origin)):
+        with atomically(target) as partial:
+            shutil.copyfile(origin, partial)
+
+
+def _fetch_source(source: Source, data: Path) -> None:
+    if source.published:
+        for name, path in zip(source.file, local_files(source), strict=True):
+            _copy(path, data / "files" / source.published.folder / name)
+    elif source.hub and not Path(source.hub).is_absolute():
+        folder = data / "hub" / source.hub
+        for split, dataset in open_hub(source).items():
+            with atomically(folder / (source.config or "default") / f"{split}.parquet") as partial:
+                dataset.to_parquet(partial)
+        configs = [
+            {
+                "config_name": config.name,
+                "data_files": [
+                    {"split": file.stem, "path": f"{config.name}/{file.name}"} for file in sorted(config.glob("*.parquet"))
+                ],
+            }
+            for config in sorted(folder.iterdir())
+            if config.is_dir()
+        ]
+        write_text(folder / "README.md", f"---\n{yaml.safe_dump({'configs': configs})}---\n")
+    elif not source.templates:
+        note(f"Copy {', '.join(source.file) or source.hub} yourself, to where the suite file names it.")
+
+
+def _fetch_model(checkpoint: Checkpoint, models: Path) -> None:
+    """Copy a Hub model's snapshot in the layout of the Hub's cache, with files in place of links."""
+    folder = checkpoint.folder
+    if folder.parent.name == "snapshots" and folder.parents[1].name.startswith("models--"):
+        home = models / folder.parents[1].name
+        _copy(folder, home / "snapshots" / folder.name)
+        write_text(home / "refs" / "main", folder.name)
+    else:
+        note(f"Copy {folder} yourself, to where the suite file names it.")
+    if checkpoint.base:
+        _fetch_model(checkpoint.base, models)
+
+
+def fetch(
+    suite: str | os.PathLike[str],
+    to: str | os.PathLike[str],
+    *,
+    preset: str | None = None,
+    generator: str | Sequence[Any] | None = None,
+) -> dict[str, str]:
+    """Returns the environment variables that make robench use the folder. `generator` adds to the suite's own."""
+    loaded, _ = load_suite(os.fspath(suite), preset, {})
+    to, problems = Path(to).absolute(), Problems()
+    for name, source in loaded.sources.items():
+        with problems.noting(name):
+            try:
+                _fetch_source(source, to / "data")
+            except NeedsManualDownload as error:
+                note(f"{name} must be downloaded by hand. {error}")
+
+    choices = [*loaded.attacks, loaded.agreement.substitutions, loaded.method.generator]
+    choices += [entry.method.generator for entry in choose_methods(loaded, [], {}, {})]
+    choices += [Choice.parse(each, "The generator") for each in listed(generator)]
+    needs = {need for choice in choices if choice for need in choice.call(registry.generators).needs}
+    names = [loaded.model or (loaded.base and loaded.base.start)]
+    names += [name for need, name in (("masked-lm", loaded.masked_lm), ("encoder", loaded.encoder)) if need in needs]
+    for name in filter(None, names):
+        with problems.noting():
+            _fetch_model(find_checkpoint(name), to / "models")
+    # The lexicons are small, so all of them come, whichever generator is used there.
+    wanted = set(NLTK_PACKAGES) if loaded.lexicon == "nltk" and needs & set(NLTK_PACKAGES) else needs & {"synonyms"}
+    with problems.noting():
+        lexicon("nltk").require(wanted)
+        for package in nltk_packages(wanted):
+            if place := find_nltk_package(package):
+                _copy(place, to / "nltk_data" / Path(package).parent / place.name)
+    problems.raise_any()
+    folders = {"ROBENCH_DATA": "data", "NLTK_DATA": "nltk_data", "HF_HUB_CACHE": "models"}
+    return {variable: str(to / folder) for variable, folder in folders.items()} | {"HF_HUB_OFFLINE": "1"}

@@ -1,0 +1,122 @@
+"""`robench init`: a short suite file from a model and data."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from robench.api.own import listed, own_model, source_settings
+from robench.config.base import is_yaml
+from robench.config.method import Method
+from robench.config.suite import Suite, is_english
+from robench.errors import InputError, Problems
+from robench.files import write_text
+from robench.notes import note
+from robench.pipeline.sets import load_sets
+
+POOL_ROWS, TEST_ROWS, VALIDATION_ROWS = 4000, 2000, 500
+SEEN_ROWS = (
+    "The test rows are cut from the same file as the train rows. Rows that the model was trained on make no test "
+    "set: if it has seen this file, the figures are too high, so test on rows that it has never seen."
+)
+COMMENTS = {
+    "language": "Components that know only English refuse another language.",
+    "model": "A folder or a Hub id. Paths are relative to this file.",
+    "train": "The pool that is scored and sampled from. `share` takes a part of a file, with duplicates kept together.",
+    "validation": "Choose settings on these rows: robench run --validation-only",
+    "tests": "The first set with `domain: in` is attacked. Add sets from elsewhere to measure out of domain.",
+    "attacks": "Made afresh against each model. See `robench list generators`.",
+    "method": "What `robench run` tries, beside the untrained model and a control. Options override it.",
+}
+
+
+def suite_settings(
+    model: Any,
+    *,
+    text: Any,
+    label: Any,
+    data: Any = None,
+    train: Any = None,
+    validation: Any = None,
+    test: Any = None,
+    label_map: Any = None,
+    tokenizer: Any = None,
+    model_labels: Any = None,
+    language: str = "en",
+    name: str | None = None,
+    **source_options: Any,
+) -> dict[str, Any]:
+    if data is not None and train is not None:
+        raise InputError("Give either --data, which is split, or --train and --test.")
+    train = data if train is None else train
+    if train is None or label is None:
+        raise InputError("Give --data (or --train and --test), --text and --label.")
+
+    def source(given: Any) -> tuple[str, dict[str, Any]]:
+        return source_settings(given, text, label, label_map, **source_options)
+
+    _, own = own_model(model, tokenizer, None, model_labels, label_map)
+    stem, pool = source(train)
+    tests: dict[str, Any] = {}
+    for test_name, settings in map(source, listed(test)):
+        unique = f"{test_name}-{len(tests) + 1}" if test_name in tests else test_name
+        tests[unique] = {**settings, "domain": "out" if tests else "in", "limit": TEST_ROWS}
+    test_from, notice = (1.0, "") if tests else (0.75, SEEN_ROWS)
+    validation_from = test_from if validation is not None else round(test_from - 0.15, 2)
+    held_out = source(validation)[1] if validation is not None else {**pool, "share": [validation_from, test_from]}
+    generator = "bae-r" if is_english(language) else "guided-multilingual"
+    settings = {
+        "name": name or stem,
+        **({"notice": notice} if notice else {}),
+        "language": language,
+        **own,
+        "train": {**pool, **({"share": [0, validation_from]} if validation_from < 1 else {}), "limit": POOL_ROWS},
+        "validation": {**held_out, "limit": VALIDATION_ROWS},
+        "tests": tests or {"test": {**pool, "share": [test_from, 1], "domain": "in", "limit": TEST_ROWS}},
+        "attacks": [generator],
+    }
+    suite, problems = Suite.parse(settings, "The options"), Problems()
+    sets = load_sets(suite, suite.sources, problems)
+    problems.raise_any()
+    note("Rows: " + ", ".join(f"{name} {len(rows):,}" for name, rows in sets.drawn.items()) + ".")
+    if notice:
+        note(notice)
+    sample = min(Method().sample, max(1, len(sets.drawn["train"]) // 2))
+    return settings | {"method": {"sampler": "entropy", "generator": generator, "trainer": "augment", "sample": sample}}
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_list(self, data: Any) -> Any:
+        return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=True)
+
+
+_Dumper.add_representer(list, _Dumper.represent_list)
+
+
+def _relative(node: Any, folder: Path, key: str = "") -> Any:
+    if isinstance(node, dict):
+        return {name: _relative(value, folder, name) for name, value in node.items()}
+    if key in ("file", "model") and Path(node).is_relative_to(folder):
+        return "./" * (key == "model") + Path(node).relative_to(folder).as_posix()
+    return node
+
+
+def init(model: Any, *, out: str | os.PathLike[str] = "suite.yaml", force: bool = False, **options: Any) -> Path:
+    """Write a suite file that `run` takes as it is. `options` are those of `suite_settings`."""
+    out = Path(out)
+    if not is_yaml(out.name):
+        raise InputError(f"A suite file's name ends in .yaml. Try --out {out.stem or 'suite'}.yaml.")
+    if out.exists() and not force:
+        raise InputError(f"{out} exists. Give another --out, or --force to replace it.")
+    settings = _relative(suite_settings(model, **options), out.resolve().parent)
+    blocks = [
+        (f"\n# {COMMENTS[key]}\n" if key in COMMENTS else "")
+        + yaml.dump({key: value}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=116)
+        for key, value in settings.items()
+    ]
+    write_text(out, "".join(blocks))
+    return out

@@ -1,0 +1,39 @@
+from typing import Any
+
+import click
+
+from robench.cli import options
+
+
+@click.command("evaluate")
+@options.model
+@click.option("--suite", metavar="NAME|FILE", help="Give all of a suite's metrics, in place of --data.")
+@options.preset
+@options.comma_list("--only", help="Accuracy on these sets of the suite alone.")
+@options.data
+@options.limit
+@options.comma_list("--attack", help="Generators, for robust accuracy on 200 rows (with --limit, on all of those).")
+@click.option("--slice", "slices", multiple=True, metavar="COLUMN", help="Show accuracy for each value.")
+@options.pair_list("--fail-under", "[SET.]METRIC=VALUE", "Exit with 1 if it is lower, or was not measured.")
+@options.pair_list("--fail-over", "[SET.]METRIC=VALUE", "Exit with 1 if it is higher, or was not measured.")
+@click.option("--out", metavar="DIR", default="results", show_default=True, help="For the record.")
+@options.compute
+def command(
+    fail_under: dict[str, str],
+    fail_over: dict[str, str],
+    settings: dict[str, Any],
+    label_check: bool,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Measure one model, on a suite or on your data, without training."""
+    from robench.api.evaluation import evaluate
+    from robench.reporting.gates import enforce, parse_gates
+
+    gates = parse_gates(fail_under, fail_over)
+    result = evaluate(settings=options.uncrossed(settings, label_check), **given)
+    if as_json:
+        options.print_json({**result.summary, "record": result.path})
+    else:
+        click.echo(f"\n{result}\nRecord: {result.path}")
+    enforce(gates, result.summary)

@@ -1,0 +1,43 @@
+from typing import Any
+
+import click
+
+from robench.cli import options
+from robench.errors import InputError
+
+
+@click.command("generate")
+@options.model
+@options.data
+@click.option("--generator", metavar="NAME|FILE", help="See `robench list generators`.  [default: guided]")
+@click.option(
+    "--goal",
+    type=click.Choice(["flip", "miss"]),
+    default="flip",
+    show_default=True,
+    help="Change the prediction, or miss the gold label (rows already wrong are skipped).",
+)
+@options.limit
+@click.option("--seed", type=int, default=0, show_default=True)
+@click.option("--out", metavar="FILE.jsonl", required=True)
+@options.compute
+def command(settings: dict[str, Any], label_check: bool, as_json: bool, **given: Any) -> None:
+    """Edit each row of your data until the model's prediction flips."""
+    from robench.api.generation import generate
+
+    if not given["data"]:
+        raise InputError("Name the data with --data.")
+    summary = generate(settings=options.uncrossed(settings, label_check), **given).summary
+    if as_json:
+        options.print_json(summary)
+        return
+    click.echo(f"\n{summary['generator']} flipped {summary['flipped']} of {summary['attempted']} rows", nl=False)
+    click.echo(f" in {summary['seconds']:.1f} s.")
+    if summary["flipped"]:
+        click.echo(f"Words changed: {summary['mean_edits']:.2f} a flip. Queries: {summary['mean_queries']:.1f} a row.")
+    click.echo("Outcomes: " + ", ".join(f"{name} {count}" for name, count in summary["outcomes"].items()) + ".")
+    if summary["truncated"]:
+        click.echo(f"{summary['truncated']} row(s) are longer than the model reads. Only what it reads was edited.")
+    for substitute in summary["substitutes"]:
+        click.echo(f"Substitute: {substitute}.")
+    click.echo(f"An edit can change the meaning, so read some before trusting the rate: {given['out']}")

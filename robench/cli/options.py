@@ -1,0 +1,122 @@
+"""Options that several commands share."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from robench.errors import InputError
+
+Decorator = Callable[[Any], Any]
+
+
+def _together(*decorators: Decorator) -> Decorator:
+    def decorate(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def _split(values: tuple[str, ...]) -> list[str]:
+    return [item.strip() for value in values for item in value.split(",") if item.strip()]
+
+
+def comma_list(*names: str, **attributes: Any) -> Decorator:
+    return click.option(*names, multiple=True, metavar="A,B", callback=lambda _, __, given: _split(given), **attributes)
+
+
+def _pair(text: str, option: click.Parameter) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"{option.opts[0]} takes {option.metavar}, but got {text!r}.")
+    return key.strip(), value.strip()
+
+
+def _mapping(pairs: list[tuple[str, Any]], option: click.Parameter) -> dict[str, Any]:
+    keys = [key for key, _ in pairs]
+    if twice := next((key for key in keys if keys.count(key) > 1), None):
+        raise InputError(f"{option.opts[0]} names {twice!r} twice.")
+    return dict(pairs)
+
+
+def pair_list(name: str, metavar: str, text: str) -> Decorator:
+    def parse(_: Any, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+        return _mapping([_pair(item, option) for item in _split(given)], option)
+
+    return click.option(name, multiple=True, metavar=metavar, callback=parse, help=text)
+
+
+def _settings(_: Any, option: click.Parameter, given: tuple[str, ...]) -> dict[str, list[Any]]:
+    """Each key with its comma list. Brackets hold one value that is itself a list or a mapping."""
+    from robench.config.base import parse_yaml
+
+    def values(text: str) -> list[Any]:
+        if text.startswith(("[", "{")):
+            return parse_yaml(f"[{text}]", f"--set {text}")
+        return [None if item == "null" else item for item in _split((text,))] or [None]
+
+    return _mapping([(key, values(text)) for key, text in (_pair(each, option) for each in given)], option)
+
+
+def uncrossed(settings: dict[str, list[Any]], check_labels: bool = True) -> dict[str, Any]:
+    """For commands that do one job, where a comma list is a list."""
+    single = {key: values[0] if len(values) == 1 else values for key, values in settings.items()}
+    return single if check_labels else single | {"check_labels": False}
+
+
+def _load_plugins(_: Any, __: Any, paths: tuple[Path, ...]) -> None:
+    for path in paths:
+        from robench.registry import load_plugin
+
+        load_plugin(path.resolve())
+
+
+def print_json(document: Any) -> None:
+    click.echo(json.dumps(document, indent=1, allow_nan=False, default=str))
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+preset = click.option("--preset", help="smoke, laptop (the default) or paper.")
+limit = click.option("--limit", type=click.IntRange(min=1), help="Use a seeded, stratified draw of this many rows.")
+device = click.option("--device", default="auto", show_default=True, help="cpu, cuda, cuda:N or mps.")
+plugin = click.option(
+    "--plugin",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    callback=_load_plugins,
+    expose_value=False,
+    help="A Python file that registers components.",
+)
+model = _together(
+    click.option("--model", help="A folder or a Hub id."),
+    pair_list("--model-labels", "INDEX=NAME,...", "Name or rename the model's classes."),
+)
+compute = _together(
+    click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", callback=_settings, help="Change a setting."),
+    click.option("--label-check/--no-label-check", default=True, help="Stop if another label order scores far higher."),
+    device,
+    click.option("--precision", type=click.Choice(["fp32", "bf16", "fp16"]), default="fp32", show_default=True),
+    plugin,
+    as_json,
+)
+data = _together(
+    click.option("--data", metavar="FILE|HUB_ID", help="CSV, TSV, JSON Lines, JSON, Parquet or xlsx; may be gzipped."),
+    click.option("--config", help="A Hub dataset's configuration."),
+    click.option("--split", help="A Hub dataset's split."),
+    click.option("--text", multiple=True, metavar="COLUMN", help="By name, or by number from 0. Twice for a pair."),
+    click.option("--label", metavar="COLUMN"),
+    pair_list("--label-map", "VALUE=NAME,...", "What the data's labels mean, as in 0=negative,1=positive."),
+    click.option("--group", metavar="COLUMN", help="Rows with one value here are related, and count as one draw."),
+    click.option(
+        "--delimiter",
+        callback=lambda _, __, given: "\t" if given in ("tab", "\\t") else given,
+        help="The character between columns, or `tab`.",
+    ),
+    click.option("--quoting", type=click.Choice(["csv", "none"]), help="Whether double quotes enclose cells."),
+    click.option("--encoding", help="If it is not UTF-8, UTF-16 or Windows-1252."),
+    click.option("--sheet", help="The sheet of a workbook."),
+)

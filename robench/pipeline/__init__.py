@@ -1,0 +1,1 @@
+"""The plan, its stages, the store and the executor."""

@@ -1,0 +1,55 @@
+"""A generator made ready to run: its recipe, its limits, and the resources that it needs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from robench import registry
+from robench.config.base import Choice, portable
+from robench.generators.parts import Recipe
+from robench.generators.task import Limits
+from robench.hashing import digest
+from robench.models.checkpoints import Checkpoint
+from robench.text.lexicons import lexicon
+
+
+@dataclass(frozen=True)
+class Generator:
+    title: str
+    choice: Choice
+    """With every parameter filled in."""
+    recipe: Recipe
+    limits: Limits
+    lexicon_name: str
+    masked_lm: Checkpoint | None
+    encoder: Checkpoint | None
+    resources: dict[str, str]
+    """Digests of the lexicon, the files and the plugin code that it uses."""
+
+    @property
+    def key(self) -> str:
+        return digest(portable(self.choice), self.limits, self.masked_lm, self.encoder, self.resources)
+
+    @property
+    def substitutes(self) -> list[str]:
+        stand_ins = lexicon(self.lexicon_name).substitutes
+        return [*self.recipe.substitutes, *(text for need, text in stand_ins.items() if need in self.recipe.needs)]
+
+    def describe(self) -> dict[str, Any]:
+        models = {"masked_lm": self.masked_lm, "encoder": self.encoder}
+        return {
+            **portable(self.choice),
+            **{role: {"name": model.name, "digest": model.key} for role, model in models.items() if model},
+            "resources": self.resources,
+        }
+
+
+def plugin_version(kind: registry.Registry, choice: Choice | None) -> str | None:
+    """The digest of a component's source, if it is not robench's own."""
+    component = kind[choice.name] if choice else None
+    return component.version if component and component.is_plugin else None
+
+
+def plugin_parts_version() -> str:
+    """A recipe may be built of any registered part, so the source of all that are plugins counts."""
+    kinds = (registry.proposers, registry.constraints, registry.searches)
+    return digest(sorted(part.version for kind in kinds for part in kind.all().values() if part.is_plugin))

@@ -1,0 +1,183 @@
+"""Find and check everything that a job will use, before any compute, and name all that is missing at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+
+from robench import registry
+from robench.config.base import Choice
+from robench.config.suite import Suite, is_english
+from robench.data.labels import name_model_labels
+from robench.errors import InputError, Problems, listing, unknown
+from robench.generators.parts import Recipe
+from robench.generators.task import Limits
+from robench.hashing import digest, file_digest
+from robench.models.checkpoints import BlackBox, Checkpoint, class_names, find_checkpoint
+from robench.pipeline.attacks import Generator, plugin_parts_version, plugin_version
+from robench.pipeline.methods import Entry, generator_title
+from robench.pipeline.sets import Sets, load_sets
+from robench.text.lexicons import LEXICAL_NEEDS, lexicon
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the user asked for."""
+
+    suite: Suite
+    preset: str
+    changes: dict[str, object] = field(default_factory=dict)
+    entries: Sequence[Entry] = ()
+    only: Sequence[str] = ()
+    validation_only: bool = False
+    model: Checkpoint | BlackBox | None = None
+    """In place of the suite's, where it has been found already."""
+
+    @property
+    def measured(self) -> list[str]:
+        """The sets whose accuracy is recorded. The first is the one that is attacked and explained."""
+        if self.validation_only:
+            return ["validation"]
+        if self.only:
+            return list(dict.fromkeys(self.only))
+        return list(dict.fromkeys([self.suite.main_set, *self.suite.tests, *["validation"] * bool(self.suite.validation)]))
+
+
+class Inputs:
+    def __init__(self, job: Job, device: str = "auto", precision: str = "fp32") -> None:
+        from robench.models.runtime import Runtime
+
+        self.job, self.suite = job, job.suite
+        self.checkpoints: dict[str, Checkpoint] = {}
+        self._generators: dict[str, Generator] = {}
+        problems = Problems()
+        with problems.noting():
+            self.runtime = Runtime.choose(device, precision)
+        self.sets: Sets = load_sets(self.suite, self._wanted_sets(), problems)
+        with problems.noting():
+            self.start, self.labels = self._find_model()
+        choices = [*self.suite.attacks, *(entry.method.generator for entry in job.entries)]
+        for choice in filter(None, [*choices, self.suite.agreement.rows and self.suite.agreement.substitutions]):
+            self._prepare(choice, problems)
+        with problems.noting():
+            if self.suite.agreement.rows:
+                self.explainer = self._check_explainer(self.suite.agreement.explainer)
+        for entry in job.entries:
+            with problems.noting():
+                self._check_method(entry)
+        problems.raise_any()
+
+    def _wanted_sets(self) -> set[str]:
+        job, sources = self.job, self.suite.sources
+        for name in job.measured:
+            if name == "validation" and name not in sources:
+                raise InputError(f"The suite {self.suite.name} has no validation set.")
+            if name == "train" or name not in sources:
+                raise unknown("test set", name, self.suite.tests)
+        if (self.suite.attacks or self.suite.agreement.rows) and (
+            sources[job.measured[0]].fold or sources[job.measured[0]].among
+        ):
+            raise InputError(f"{job.measured[0]} has other classes than the model, so it cannot be attacked.")
+        if not self.suite.model or any(entry.needs for entry in job.entries):
+            if not self.suite.train:
+                raise InputError(f"The suite {self.suite.name} has no train set. Add one, or use `robench evaluate`.")
+            return set(sources)  # every held-out row is kept out of training
+        tests = [] if job.only else self.suite.tests
+        return {*job.measured, *tests, *["validation"] * self.suite.check_labels}
+
+    def checkpoint(self, name: str) -> Checkpoint:
+        if name not in self.checkpoints:
+            self.checkpoints[name] = find_checkpoint(name)
+        return self.checkpoints[name]
+
+    def _find_model(self) -> tuple[Checkpoint | BlackBox, list[str]]:
+        """The base model, or the start of its recipe, and its classes in its own order."""
+        suite = self.suite
+        if not suite.model:
+            assert suite.base
+            return self.checkpoint(suite.base.start), suite.labels
+        model = self.job.model or self.checkpoint(suite.model)
+        own = model.labels if isinstance(model, BlackBox) else class_names(model)
+        labels = name_model_labels(own, suite.model_labels)
+        if set(labels) != set(suite.labels):
+            raise InputError(
+                f"The model's classes are {listing(labels)}, but the suite's are {listing(suite.labels)}. "
+                "If only the names differ, give --model-labels OLD=NEW,... (model_labels in a suite file)."
+            )
+        return model, labels
+
+    def generator(self, choice: Choice) -> Generator:
+        return self._generators[digest(choice.resolved(registry.generators))]
+
+    @property
+    def generators(self) -> list[Generator]:
+        return list(self._generators.values())
+
+    def _prepare(self, choice: Choice, problems: Problems) -> None:
+        suite, recipe = self.suite, None
+        with problems.noting():
+            choice = choice.resolved(registry.generators)
+            recipe = self._check_recipe(choice)
+            limits = Limits(suite.editable_fields, suite.edit.max_share, suite.edit.max_queries)
+        if not recipe or digest(choice) in self._generators:
+            return
+        found: dict[str, Checkpoint] = {}
+        resources = {path.name: file_digest(path) for part in recipe.parts for path in part.files}
+        for need, name in (("masked-lm", suite.masked_lm), ("encoder", suite.encoder)):
+            with problems.noting():
+                found |= {need: self.checkpoint(name)} if need in recipe.needs else {}
+        with problems.noting():
+            if recipe.needs & LEXICAL_NEEDS:
+                resources[suite.lexicon] = lexicon(suite.lexicon).require(recipe.needs)
+        versions = [plugin_version(registry.generators, choice), plugin_version(registry.explainers, recipe.search.explainer)]
+        if any(versions) or choice.name == "recipe":
+            resources["plugins"] = digest(versions, plugin_parts_version())
+        if not problems.messages:
+            self._generators[digest(choice)] = Generator(
+                generator_title(choice),
+                choice,
+                recipe,
+                limits,
+                suite.lexicon,
+                found.get("masked-lm"),
+                found.get("encoder"),
+                resources,
+            )
+
+    def _check_recipe(self, choice: Choice) -> Recipe:
+        recipe, title = choice.call(registry.generators), generator_title(choice)
+        if not isinstance(recipe, Recipe):
+            raise InputError(f"The generator {title} must return a robench.generators.Recipe.")
+        if recipe.needs & {*LEXICAL_NEEDS, "english"} and not is_english(self.suite.language):
+            raise InputError(
+                f"{title} knows only English, and the language is {self.suite.language!r}. "
+                "Use guided-multilingual or typos, or a recipe of your own without the English constraints."
+            )
+        if "gradients" in recipe.needs and isinstance(self.job.model, BlackBox):
+            raise InputError(f"{title} needs gradients, which a function has none of. Use bae, pwws or deepwordbug.")
+        if recipe.search.explainer:
+            self._check_explainer(recipe.search.explainer)
+        return recipe
+
+    def _check_explainer(self, choice: Choice) -> Choice:
+        traits = registry.explainers[choice.name].traits
+        if isinstance(self.job.model, BlackBox):
+            raise InputError("A function cannot be explained. Set agreement.rows to 0.")
+        if "package" in traits and not find_spec(traits["package"]):
+            raise InputError(f"The explainer {choice.name} is not installed. Run `pip install {choice.name}`.")
+        if len(self.suite.fields) > 1 and not traits.get("pairs", True):
+            raise InputError(f"The explainer {choice.name} works on single texts only. Use integrated-gradients.")
+        return choice.resolved(registry.explainers)
+
+    def _check_method(self, entry: Entry) -> None:
+        method = entry.method
+        if not method.sampler:
+            return
+        if isinstance(self.job.model, BlackBox):
+            raise InputError("A function cannot be trained. Give a transformers model.")
+        if "embeddings" in registry.samplers[method.sampler.name].traits.get("needs", []):
+            self.checkpoint(self.suite.encoder)
+        if (pool := self.sets.drawn.get("train")) and method.sample * method.rounds > len(pool):
+            raise InputError(
+                f"The method samples {method.sample * method.rounds} rows, but the pool has {len(pool)}. "
+                "Lower it with --set sample=N, or raise train.limit."
+            )

@@ -1,0 +1,114 @@
+"""From what the user named to a list of complete methods, each with its control."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from robench import registry
+from robench.config.base import Choice, flatten, merge, nest, portable, shipped
+from robench.config.method import Method, read_baseline
+from robench.config.suite import Suite
+from robench.errors import InputError
+
+MAX_RUNS = 10_000
+UNTRAINED = Method(sampler=None, generator=None, trainer=Choice(name="none"))
+_REGISTRIES = {"sampler": registry.samplers, "generator": registry.generators, "trainer": registry.trainers}
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    method: Method
+    """With every parameter filled in, and without the parts that its trainer does not use."""
+    follows: "Entry | None" = None
+    """For the control of a method with several rounds: later samples depend on that method's models."""
+
+    @property
+    def needs(self) -> Sequence[str]:
+        return _needs(self.method.trainer)
+
+    @property
+    def identity(self) -> Any:
+        return [portable(self.method), self.follows and self.follows.identity]
+
+
+def _needs(trainer: Choice) -> Sequence[str]:
+    return registry.trainers[trainer.name].traits.get("needs", ["sample", "edits"])
+
+
+def cross(settings: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    if math.prod(map(len, settings.values())) > MAX_RUNS:
+        raise InputError(f"These lists cross to more than the limit of {MAX_RUNS:,} runs.")
+    return [dict(zip(settings, values, strict=True)) for values in product(*settings.values())]
+
+
+def is_method_key(key: str) -> bool:
+    return key.split(".")[0] in Method.model_fields
+
+
+def complete(suite: Suite, *changes: Mapping[str, Any]) -> Method:
+    settings = suite.method.model_dump()
+    for change in changes:
+        settings = merge(settings, change)
+    method = Method.parse(settings, "The method")
+    needs = _needs(method.trainer)
+    if not needs:
+        return UNTRAINED
+    parts: dict[str, Choice | None] = {"generator": None}
+    for axis in ["sampler", "trainer", *["generator"] * ("edits" in needs)]:
+        if not (choice := getattr(method, axis)):
+            raise InputError(f"The trainer {method.trainer.name} needs a {axis}.")
+        parts[axis] = choice.resolved(_REGISTRIES[axis])
+    return method.model_copy(update=parts)
+
+
+def generator_title(choice: Choice) -> str:
+    """Its name, with the parameters that are not at their default."""
+    if choice.name == "recipe":
+        return choice.title
+    defaults = registry.generators[choice.name].defaults
+    return Choice(name=choice.name, **{k: v for k, v in choice.parameters.items() if v != defaults.get(k)}).title
+
+
+def _describe(suite: Suite, method: Method) -> str:
+    for name in shipped("baselines"):
+        if method == complete(suite, read_baseline(name)[2]):
+            return name
+    names, details = [], {}
+    for axis, kind in _REGISTRIES.items():
+        if choice := getattr(method, axis):
+            names.append(choice.title if choice.name == "recipe" else choice.name)
+            parameters = {} if choice.name == "recipe" else choice.parameters
+            details |= {f"{axis}.{k}": v for k, v in parameters.items() if v != kind[choice.name].defaults.get(k)}
+    usual = flatten(suite.method.model_dump(exclude=set(_REGISTRIES)))
+    details |= {k: v for k, v in flatten(method.model_dump(exclude=set(_REGISTRIES))).items() if v != usual[k]}
+    suffix = ", ".join(f"{key}={value}" for key, value in portable(details).items())
+    return " + ".join(names) + (f" ({suffix})" if suffix else "")
+
+
+def choose_methods(
+    suite: Suite, baselines: Sequence[str], axes: Mapping[str, Sequence[Any]], settings: Mapping[str, Sequence[Any]]
+) -> list[Entry]:
+    """Baselines, and the crossing of the axes; each of them under every crossing of the settings."""
+    if not baselines and not axes:
+        baselines = suite.baselines
+    starts: list[tuple[str | None, Mapping[str, Any]]] = [(name, own) for name, _, own in map(read_baseline, baselines)]
+    if axes or not baselines:
+        starts += [(None, combination) for combination in cross(axes)]
+    entries = []
+    for (name, start), changes in product(starts, cross(settings)):
+        method = complete(suite, start, nest(changes))
+        entries.append(Entry(name if name and method == complete(suite, start) else _describe(suite, method), method))
+    return entries
+
+
+def control_of(suite: Suite, entry: Entry) -> Entry | None:
+    """The same sampled rows without edits, for the same steps."""
+    if entry.method.trainer.name in ("none", "clean"):
+        return None
+    method = entry.method.model_copy(update={"generator": None, "trainer": Choice(name="clean")})
+    if method.rounds > 1:
+        return Entry(f"control for {entry.name}", method, follows=entry)
+    return Entry(_describe(suite, method), method)

@@ -1,0 +1,119 @@
+"""Turn the results of stages into a record's per-example outcomes, leaving all text behind."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from robench.config.record import Outcomes
+from robench.config.source import Source
+from robench.data.draws import groups
+from robench.data.labels import decide
+from robench.data.rows import Example, Rows
+from robench.generators.driver import OUTCOMES
+from robench.hashing import digest
+from robench.pipeline.executor import Executor
+from robench.pipeline.graph import Stage
+from robench.pipeline.stages import cases_of, logits_of
+from robench.registry import explainers
+
+
+def _outcomes(
+    kind: Any,
+    examples: Sequence[Example],
+    source: Source,
+    rows_digest: str,
+    about: dict[str, Any],
+    named: dict[str, tuple[Sequence[str], Sequence[str]]],
+    numbers: dict[str, list[Any]],
+) -> Outcomes:
+    """`named` holds the levels and the values of each categorical column."""
+    codes = {name: {level: code for code, level in enumerate(levels)} for name, (levels, _) in named.items()}
+    return Outcomes(
+        kind=kind,
+        rows_digest=rows_digest,
+        about=about,
+        levels={name: list(levels) for name, (levels, _) in named.items()},
+        ids=[example.id for example in examples],
+        groups=groups(examples, source),
+        columns={name: [codes[name][value] for value in values] for name, (_, values) in named.items()} | numbers,
+    )
+
+
+def _gold(examples: Sequence[Example]) -> list[str]:
+    return [example.label for example in examples]
+
+
+def predictions(executor: Executor, stage: Stage, source: Source, labels: list[str]) -> Outcomes:
+    rows: Rows = stage.arguments["rows"]
+    model_labels, logits, classes = stage.arguments["model"].labels, logits_of(executor, stage), source.classes(labels)
+    named = {"gold": (classes, _gold(rows.examples)), "predicted": (classes, decide(logits, model_labels, source))}
+    slices = {name: [example.tags[name] for example in rows.examples] for name in source.slices}
+    if source.cells:
+        slices["cells"] = [f"{example.tags[source.cells]}, {example.label}" for example in rows.examples]
+    named |= {f"slice:{name}": (sorted(set(values)), values) for name, values in slices.items()}
+    excluded = [int(model_labels[index] not in source.among) for index in logits.argmax(axis=1)]
+    about = {
+        **rows.counts,
+        "truncated": sum(item[0] for item in executor.items(stage)),
+        **source.model_dump(include={"domain", "paired", "report"}),
+    }
+    numbers = {"excluded": excluded} if source.among else {}
+    return _outcomes("predictions", rows.examples, source, rows.key, about, named, numbers)
+
+
+def attack(executor: Executor, stage: Stage, source: Source, labels: list[str]) -> Outcomes:
+    rows, cases = stage.arguments["rows"], cases_of(executor, stage)
+    named = {
+        "gold": (labels, _gold(rows.examples)),
+        "predicted": (labels, [case["prediction"] for case in cases]),
+        "outcome": (OUTCOMES, [case["outcome"] for case in cases]),
+    }
+    fields = {"edits": "words_changed", "words": "words", "queries": "queries"}
+    numbers = {name: [case[field] for case in cases] for name, field in fields.items()}
+    tally = sum((Counter(case["tally"]) for case in cases), Counter[str]())
+    about = {"candidates": tally.pop("candidates", 0), "rejections": dict(sorted(tally.items()))}
+    return _outcomes("attack", rows.examples, source, digest(rows, stage.arguments["generator"]), about, named, numbers)
+
+
+def worst_case(attacks: Sequence[Outcomes]) -> Outcomes:
+    """A row counts as flipped if any of the attacks flipped it."""
+    flipped = OUTCOMES.index("flipped")
+    any_flipped = np.any([each["outcome"] == flipped for each in attacks], axis=0)
+    outcome = np.where(any_flipped, flipped, OUTCOMES.index("not-flipped")).tolist()
+    columns = {name: attacks[0].columns[name] for name in ("gold", "predicted")} | {"outcome": outcome}
+    rows_digest = digest([each.rows_digest for each in attacks])
+    return attacks[0].model_copy(update={"columns": columns, "about": {}, "rows_digest": rows_digest})
+
+
+def transfer(executor: Executor, stage: Stage, source: Source, labels: list[str]) -> Outcomes | None:
+    items, model_labels = executor.items(stage), stage.arguments["model"].labels
+    if not items:
+        return None
+    examples = [stage.arguments["rows"].examples[index] for index, _, _ in items]
+    named = {
+        "gold": (labels, _gold(examples)),
+        "predicted": (labels, [model_labels[before] for _, before, _ in items]),
+        "predicted_on_edit": (labels, [model_labels[after] for _, _, after in items]),
+    }
+    return _outcomes("transfer", examples, source, _pairs_digest(executor, stage), {}, named, {})
+
+
+def agreement(executor: Executor, stage: Stage, source: Source) -> Outcomes:
+    items, explainer = executor.items(stage), stage.arguments["explainer"]
+    errors = [item["completeness_error"] for item in items if item["completeness_error"] is not None]
+    about = {
+        "explainer": explainer.model_dump(),
+        "baseline": explainers[explainer.name].traits.get("baseline"),
+        "median_completeness_error": round(float(np.median(errors)), 5) if errors else None,
+        "k": stage.arguments["top_k"],
+        "undefined": sum(item["tau"] is None for item in items),
+    }
+    numbers = {name: [item[name] and round(item[name], 5) for item in items] for name in ("tau", "top_k")}
+    examples = stage.arguments["rows"].examples
+    return _outcomes("agreement", examples, source, _pairs_digest(executor, stage), about, {}, numbers)
+
+
+def _pairs_digest(executor: Executor, stage: Stage) -> str:
+    return digest(stage.arguments["rows"], [case["edits"] for case in executor.items(stage.arguments["pairs"])])

@@ -1,0 +1,1 @@
+"""Tables from records, and from nothing else."""

@@ -1,0 +1,113 @@
+"""The figures that a record offers, each as a column that can be read from any record of its table."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from robench.config.record import Outcomes, Record
+from robench.metrics.definitions import statistics
+from robench.metrics.intervals import Measured, average, measure
+from robench.registry import metrics
+
+TITLES = {
+    "macro-f1": "Macro-F1",
+    "r3": "R3",
+    "kendall-tau": "Kendall tau",
+    "top-k-agreement": "Top-k agreement",
+    "excluded-class-rate": "Excluded-class rate",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    metric: str
+    outcomes: tuple[str, ...]
+    """The names of the outcomes that it reads. Several are averaged."""
+    rows: Callable[[Outcomes], np.ndarray] | None = None
+
+    @property
+    def unit(self) -> str:
+        return metrics[self.metric].traits.get("unit", "percent")
+
+    def read(self, record: Record) -> Measured | None:
+        parts = []
+        for name in self.outcomes:
+            outcomes = record.outcomes.get(name)
+            statistic = outcomes and metrics[self.metric].function(outcomes)
+            if not outcomes or not statistic:
+                return None
+            parts.append(measure(statistic.within(self.rows(outcomes)) if self.rows else statistic, outcomes.groups))
+        return average([part for part in parts if part]) if parts and all(parts) else None
+
+    def rows_digests(self, record: Record) -> list[str]:
+        return [record.outcomes[name].rows_digest for name in self.outcomes if name in record.outcomes]
+
+
+def title_of(metric: str) -> str:
+    return TITLES.get(metric, metric.replace("-", " ").capitalize())
+
+
+def named(record: Record, prefix: str) -> dict[str, Outcomes]:
+    return {name.removeprefix(prefix): each for name, each in record.outcomes.items() if name.startswith(prefix)}
+
+
+def metric_columns(record: Record, name: str) -> list[Column]:
+    recorded = record.totals.get(name, {})
+    offered = statistics(record.outcomes[name]) if name in record.outcomes else {}
+    return [Column(title_of(metric), metric, (name,)) for metric in offered if metric in recorded]
+
+
+def level_columns(record: Record, name: str, column: str) -> list[Column]:
+    """Accuracy within each value of a categorical column."""
+
+    def having(level: str) -> Callable[[Outcomes], np.ndarray]:
+        return lambda outcomes: outcomes[column] == outcomes.levels[column].index(level)
+
+    return [Column(level or "(empty)", "accuracy", (name,), having(level)) for level in record.outcomes[name].levels[column]]
+
+
+def slice_names(outcomes: Outcomes) -> list[str]:
+    return [name.removeprefix("slice:") for name in outcomes.levels if name.startswith("slice:")]
+
+
+def main_outcomes(record: Record) -> str:
+    """The set that was attacked. It stands first."""
+    return next(iter(record.outcomes))
+
+
+def headline_attack(record: Record) -> str | None:
+    return "worst-case" if "worst-case" in record.outcomes else next((f"attack:{n}" for n in named(record, "attack:")), None)
+
+
+def headline_columns(record: Record) -> list[Column]:
+    attack, main = headline_attack(record), main_outcomes(record)
+    outside = tuple(
+        f"set:{name}"
+        for name, outcomes in named(record, "set:").items()
+        if outcomes.about["domain"] == "out" and name != "validation" and f"set:{name}" != main
+    )
+    columns = [Column("Robust accuracy", "robust-accuracy", (attack,))] if attack else []
+    columns.append(Column(f"Accuracy, {main.removeprefix('set:')}", "accuracy", (main,)))
+    return columns + [Column("Mean out of domain", "accuracy", outside)] * bool(outside)
+
+
+def sections(record: Record) -> dict[str, list[Column]]:
+    """The detailed tables, by heading."""
+    sets = named(record, "set:")
+    by_metric: dict[str, list[Column]] = {}
+    for name in sets:
+        for column in metric_columns(record, f"set:{name}"):
+            by_metric.setdefault(column.title, []).append(replace(column, title=name))
+    for name, outcomes in sets.items():
+        for each in slice_names(outcomes):
+            heading = f"Accuracy on {name} by {'split' if each == '_part' else 'cell' if each == 'cells' else each}"
+            by_metric[heading] = level_columns(record, f"set:{name}", f"slice:{each}")
+    headings = {f"attack:{name}": f"Fresh attack: {name}" for name in named(record, "attack:")}
+    headings |= {
+        "worst-case": "Fresh attacks: the worst case for each row",
+        "transfer": "Pairs made against the base model",
+        "agreement": "Agreement of attributions",
+    }
+    return by_metric | {title: metric_columns(record, name) for name, title in headings.items() if name in record.outcomes}

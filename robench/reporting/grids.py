@@ -1,0 +1,120 @@
+"""The tables of one set of standings, as plain cells."""
+
+from collections import Counter
+from statistics import median
+
+from robench.metrics.definitions import constant_class, ended_in
+from robench.metrics.intervals import Estimate
+from robench.reporting.columns import Column, named
+from robench.reporting.formats import ABSENT, Grid, cell, number
+from robench.reporting.standings import Contender, Standings
+
+
+def _seeds(contender: Contender) -> str:
+    return "" if contender.is_untrained else "1 only" if len(contender.runs) == 1 else str(len(contender.runs))
+
+
+def headline(standings: Standings) -> Grid:
+    first, *others = standings.headline
+    grid = [["Rank", "Method", "Seeds", first.title, "Against control", *(column.title for column in others)]]
+    for each in standings.contenders:
+        control = standings.control(each)
+        gain = cell(each.minus(control, first), signed=True) if control else "not run" * bool(each.first.control_id)
+        rank = str(standings.rank(each) or "collapsed")
+        figures = [cell(each.estimate(column)) for column in standings.headline]
+        grid.append([rank, each.name, _seeds(each), figures[0], gain, *figures[1:]])
+    return grid
+
+
+def details(standings: Standings, columns: list[Column]) -> Grid:
+    """Each method's figures, then the paired differences, then what each column could detect."""
+    values = [[each.estimate(column) for column in columns] for each in standings.contenders]
+    pairs = standings.comparisons()
+    differences = [[each.minus(other, column) for column in columns] for each, other in pairs]
+
+    def cells(row: list[Estimate | None], signed: bool) -> list[str]:
+        return [cell(each, column.unit, signed) for each, column in zip(row, columns, strict=True)]
+
+    def detectable(index: int) -> str:
+        paired = [found.detectable for row in differences if (found := row[index])]
+        unpaired = [found.detectable * 2**0.5 for row in values if (found := row[index])]
+        return number(median(paired or unpaired), columns[index].unit) if paired or unpaired else ABSENT
+
+    return [
+        ["Method", *(column.title for column in columns)],
+        *([each.name, *cells(row, False)] for each, row in zip(standings.contenders, values, strict=True)),
+        *([f"{a.name} − {b.name}", *cells(row, True)] for (a, b), row in zip(pairs, differences, strict=True)),
+        ["Smallest detectable difference", *map(detectable, range(len(columns)))],
+    ]
+
+
+def training(standings: Standings) -> Grid:
+    first = standings.headline[0]
+    grid = [["Method", "Seed", first.title, "Sampled rows", "Class mix", "Edits trained on", "Steps"]]
+    for each in standings.contenders:
+        for run in each.runs * (not each.is_untrained):
+            mix = sum((Counter(one.class_mix) for one in run.rounds), Counter[str]())
+            figure = first.read(run)
+            grid.append(
+                [
+                    each.name,
+                    str(run.seed),
+                    number(figure.value) if figure else ABSENT,
+                    str(mix.total()),
+                    ", ".join(f"{label} {count}" for label, count in sorted(mix.items())),
+                    str(sum(one.edits_trained_on for one in run.rounds)),
+                    str(sum(one.steps for one in run.rounds)),
+                ]
+            )
+    return grid
+
+
+def data(standings: Standings) -> Grid:
+    record = standings.example
+    sources = {**record.settings["tests"], "validation": record.settings["validation"]}
+    grid = [["Set", "Rows", "Unlabelled", "Truncated", "Label rule", "Credit"]]
+    for name, outcomes in named(record, "set:").items():
+        counts = [f"{count:,}" for count in (len(outcomes.ids), outcomes.about["unlabelled"], outcomes.about["truncated"])]
+        credit = "; ".join(filter(None, (sources[name]["citation"], sources[name]["licence"])))
+        grid.append([name, *counts, sources[name]["rule"], credit])
+    return grid
+
+
+def remarks(standings: Standings) -> list[str]:
+    """What a reader must know before trusting the table."""
+    record = standings.example
+    runs = [run for each in standings.contenders for run in each.runs]
+    found = [record.settings["notice"]] * bool(record.settings["notice"])
+    found += ["Measured on validation rows only."] * record.validation_only
+    found += [f"Missing: {name}. {where}" for name, where in record.missing.items()]
+    users: dict[str, dict[str, None]] = {}
+    for run in runs:
+        for title, substitutes in run.substitutes.items():
+            for substitute in substitutes:
+                users.setdefault(substitute, {})[title] = None
+    found += [f"Substitute in {', '.join(titles)}: {substitute}." for substitute, titles in users.items()]
+    found += [
+        f"{run.name} answers {constant!r} to nearly every row of {name}."
+        for run in runs
+        for name, outcomes in named(run, "set:").items()
+        if (constant := constant_class(outcomes))
+    ]
+    for run in runs:
+        for title, outcomes in named(run, "attack:").items():
+            cut_short = int(ended_in(outcomes, "out-of-queries").sum())
+            found += [f"{title} ran out of queries on {cut_short} rows of {run.name}; they count as robust."] * bool(cut_short)
+    if len({run.components["code"] for run in runs}) > 1:
+        found.append("These records come from different versions of robench's code.")
+    return list(dict.fromkeys(found))
+
+
+def setting(standings: Standings) -> str:
+    record = standings.example
+    parts = [f"Base model: {record.base_model['name']}."]
+    if attacks := named(record, "attack:"):
+        size = len(next(iter(attacks.values())).ids)
+        parts.append(f"Attack: {', '.join(attacks)}, on {size} rows of {next(iter(named(record, 'set:')))}.")
+    if changes := {key: value for key, value in record.changes.items() if key != "model"}:
+        parts.append(f"Changed: {', '.join(f'{key}={value}' for key, value in changes.items())}.")
+    parts.append(f"Run on {record.environment['device']} in {record.environment['precision']}.")
+    return " ".join(parts)

@@ -1,0 +1,39 @@
+summary: A demonstration on NLI rows made from templates. Needs neither datasets nor NLTK data.
+notice: This is a demonstration on rows made from robench's own templates. Its figures say nothing about a method.
+labels: [entailment, neutral, contradiction]
+model: cross-encoder/nli-MiniLM2-L6-H768
+masked_lm: distilbert/distilroberta-base
+# vaderSentiment's lexicon stands in for SentiWordNet, and TextBlob's pattern tagger for NLTK's.
+lexicon: packaged
+
+train: {templates: train, text: [premise, hypothesis], label: label, group: template}
+validation: {templates: validation, text: [premise, hypothesis], label: label, group: template}
+tests:
+  unseen-templates:
+    templates: test
+    text: [premise, hypothesis]
+    label: label
+    group: template
+    domain: in
+    rule: True by construction. No template is one of those trained on.
+  syntax:
+    templates: syntax
+    text: [premise, hypothesis]
+    label: label
+    group: template
+    rule: True by construction. The hypothesis repeats the premise's words, so overlap is no guide.
+
+attacks: [bae-r]
+attacked_rows: 54
+agreement: {rows: 18}
+method:
+  sample: 48
+  training: {steps: 20, warmup_steps: 4}
+baselines: [untrained, luu-2023]
+
+presets:
+  smoke:
+    test_rows: 36
+    attacked_rows: 12
+    agreement: {rows: 6}
+    method: {sample: 12, training: {steps: 4, warmup_steps: 1}}

@@ -1,0 +1,121 @@
+summary: Natural language inference. Train on MNLI; test on MNLI matched, ANLI, the GLUE diagnostics, HANS and FEVER.
+labels: [entailment, neutral, contradiction]
+model: cross-encoder/nli-MiniLM2-L6-H768
+masked_lm: distilbert/distilroberta-base
+max_length: 512
+
+train:
+  hub: nyu-mll/glue
+  config: mnli
+  split: train
+  text: [premise, hypothesis]
+  label: label
+  limit: 4000
+validation:
+  hub: nyu-mll/glue
+  config: mnli
+  split: validation_mismatched
+  text: [premise, hypothesis]
+  label: label
+  limit: 500
+  rule: MNLI mismatched, for choosing settings.
+  citation: Williams, Nangia and Bowman 2018
+  licence: mostly the OANC licence
+
+tests:
+  mnli-matched:
+    hub: nyu-mll/glue
+    config: mnli
+    split: validation_matched
+    text: [premise, hypothesis]
+    label: label
+    domain: in
+    limit: 2000
+    citation: Williams, Nangia and Bowman 2018
+    licence: mostly the OANC licence
+  anli:
+    hub: facebook/anli
+    config: plain_text
+    split: [test_r1, test_r2, test_r3]
+    text: [premise, hypothesis]
+    label: label
+    slices: _part
+    stratify: _part
+    limit: 1200
+    citation: Nie et al. 2020
+    licence: CC BY-NC 4.0
+  diagnostics:
+    hub: pietrolesci/glue_diagnostics
+    split: test
+    text: [premise, hypothesis]
+    label: label
+    report: r3
+    rule: The classes are unbalanced, so GLUE's own score is R3.
+    citation: Wang et al. 2019
+  hans:
+    hub: jhu-cogsci/hans
+    revision: refs/convert/parquet  # the main branch is a loading script
+    split: validation
+    text: [premise, hypothesis]
+    label: label
+    fold: {neutral: non-entailment, contradiction: non-entailment}
+    cells: heuristic
+    stratify: subcase
+    limit: 1980
+    rule: After the three-way prediction, neutral and contradiction count as non-entailment.
+    citation: McCoy, Pavlick and Linzen 2019
+    licence: MIT
+  fever-symmetric:
+    file: symmetric_v0.1/fever_symmetric_generated.jsonl
+    published:
+      folder: fever_symmetric
+      url: https://raw.githubusercontent.com/TalSchuster/FeverSymmetric/master
+      sha256: [83a4aac042192ebc159b4478dc5316f9e25094e41ddc97c3b1cea825ad2943eb]
+    text: [evidence_sentence, claim]
+    label: label
+    label_map: {supports: entailment, refutes: contradiction}
+    among: [entailment, contradiction]
+    rule: Supports is entailment and refutes is contradiction. The prediction is the larger of those two.
+    citation: Schuster et al. 2019
+    licence: CC BY-SA 3.0
+
+edit: {max_share: 0.2}
+attacks: [bae-r]
+attacked_rows: 200
+agreement: {rows: 100}
+method:
+  sample: 200
+  training: {steps: 100, batch_size: 8, learning_rate: 1e-5, warmup_steps: 10}
+baselines: [untrained, luu-2023]
+
+presets:
+  smoke:
+    notice: The smoke preset proves the wiring. Its figures are too few to compare methods by.
+    train: {limit: 200}
+    test_rows: 60
+    attacked_rows: 12
+    agreement: {rows: 4}
+    method: {sample: 12, training: {steps: 4, warmup_steps: 1}}
+  paper:
+    model: FacebookAI/roberta-large-mnli
+    masked_lm: FacebookAI/roberta-large
+    train: {limit: null}
+    validation: {limit: null}
+    tests:
+      mnli-matched: {limit: null}
+      anli: {limit: null}
+      hans: {limit: null}
+      fever-symmetric: null
+      fever-nli:
+        hub: pietrolesci/nli_fever
+        split: dev
+        text: [hypothesis, premise]  # this copy has the claim under premise
+        label: label
+        rule: Supports, not enough info and refutes are entailment, neutral and contradiction.
+        citation: Nie, Chen and Bansal 2019
+    attacked_rows: 550
+    agreement: {rows: 550}
+    method:
+      sample: 1200
+      # Luu's five epochs over 1,200 rows and their edits, as a fixed number of steps that the control shares.
+      training: {steps: 1500, warmup_steps: 50}

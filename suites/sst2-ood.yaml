@@ -1,0 +1,127 @@
+summary: Two-class sentiment. Train on SST-2; test on it, IMDB, Yelp, AdvGLUE and IMDB pairs that people revised.
+labels: [negative, positive]
+model: distilbert/distilbert-base-uncased-finetuned-sst-2-english
+masked_lm: distilbert/distilroberta-base
+max_length: 512
+
+train:
+  hub: stanfordnlp/sst2
+  split: train
+  text: sentence
+  label: label
+  share: [0, 0.98]
+  limit: 4000
+validation:
+  hub: stanfordnlp/sst2
+  split: train
+  text: sentence
+  label: label
+  share: [0.98, 1]
+  limit: 500
+  rule: Held out of SST-2's train split, for choosing settings. The base model has seen these rows.
+  citation: Socher et al. 2013
+
+tests:
+  sst2:
+    hub: stanfordnlp/sst2
+    split: validation
+    text: sentence
+    label: label
+    domain: in
+    rule: The validation split, since the test split has no labels.
+    citation: Socher et al. 2013
+  imdb:
+    hub: stanfordnlp/imdb
+    config: plain_text
+    split: test
+    text: text
+    label: label
+    label_map: {neg: negative, pos: positive}
+    limit: 300
+    rule: The labels as published.
+    citation: Maas et al. 2011
+  yelp:
+    hub: Yelp/yelp_review_full
+    config: yelp_review_full
+    split: test
+    text: text
+    label: label
+    label_map: {1 star: negative, 2 star: negative, 3 stars: null, 4 stars: positive, 5 stars: positive}
+    limit: 300
+    rule: One or two stars are negative, four or five positive. Three stars are no label.
+    citation: Zhang, Zhao and LeCun 2015
+    licence: Yelp Dataset Agreement (non-commercial)
+  advglue:
+    hub: AI-Secure/adv_glue
+    config: adv_sst2
+    split: validation
+    text: sentence
+    label: label
+    rule: Several rows can come from one sentence and the set does not say which, so its interval is too narrow.
+    citation: Wang et al. 2021
+    licence: CC BY-SA 4.0
+  # These two revise the same reviews, so they stay out of the mean over domains.
+  imdb-contrast:
+    file: [test_original.tsv, test_contrast.tsv]
+    published:
+      folder: imdb_contrast
+      url: https://raw.githubusercontent.com/allenai/contrast-sets/main/IMDb/data
+      sha256:
+        - 9dc78ddeb5cb6ff6060d24df33a83b6d29f9828994f4b1a5e0086f7e774713bd
+        - 3bcb3bd41218b6a5d7bef7fe020a243919f3df0f12f55291b25ef8bbdbe04173
+    text: Text
+    label: Sentiment
+    group: _row
+    paired: true
+    domain: other
+    limit: 300
+    rule: Each review with its revision by an expert, which has the other label.
+    citation: Gardner et al. 2020
+  imdb-counterfactual:
+    file: test_paired.tsv
+    published:
+      folder: imdb_counterfactual
+      url: https://raw.githubusercontent.com/acmi-lab/counterfactually-augmented-data/master/sentiment/combined/paired
+      sha256: [9534b20850205c59015b313983cae7afb31c54c04ffcbd19cea7f1bce5011275]
+    text: Text
+    label: Sentiment
+    group: batch_id
+    paired: true
+    domain: other
+    limit: 300
+    rule: Each review with its revision by a crowd worker, which has the other label.
+    citation: Kaushik, Hovy and Lipton 2020
+    licence: Apache 2.0
+
+edit: {max_share: 0.2}
+attacks: [bae-r]
+attacked_rows: 200
+agreement: {rows: 100}
+method:
+  sample: 200
+  training: {steps: 100, batch_size: 8, learning_rate: 1e-5, warmup_steps: 10}
+baselines: [untrained, luu-2023]
+
+presets:
+  smoke:
+    notice: The smoke preset proves the wiring. Its figures are too few to compare methods by.
+    max_length: 128
+    train: {limit: 200}
+    test_rows: 24
+    attacked_rows: 12
+    agreement: {rows: 4}
+    method: {sample: 12, training: {steps: 4, warmup_steps: 1}}
+  paper:
+    masked_lm: FacebookAI/roberta-large
+    train: {limit: null}
+    validation: {limit: null}
+    tests:
+      imdb: {limit: null}
+      yelp: {limit: null}
+      imdb-contrast: {limit: null}
+      imdb-counterfactual: {limit: null}
+    attacked_rows: 872
+    agreement: {rows: 872}
+    method:
+      sample: 1200
+      training: {steps: 1500, warmup_steps: 50}
