@@ -117,5 +117,7 @@ def evaluate(
 def _note_absent_classes(planner: Planner) -> None:
     for name in planner.measured:
         present = {example.label for example in planner.inputs.sets.whole[name].examples}
-        if absent := [each for each in planner.suite.sources[name].classes(planner.suite.labels) if each not in present]:
+        if absent := [
+            each for each in planner.suite.sources[name].classes(planner.suite.labels) if each not in present
+        ]:
             note(f"{name} has no row labelled {' or '.join(absent)}, so that answer always counts as wrong.")

@@ -44,7 +44,8 @@ def _fetch_source(source: Source, data: Path) -> None:
             {
                 "config_name": config.name,
                 "data_files": [
-                    {"split": file.stem, "path": f"{config.name}/{file.name}"} for file in sorted(config.glob("*.parquet"))
+                    {"split": file.stem, "path": f"{config.name}/{file.name}"}
+                    for file in sorted(config.glob("*.parquet"))
                 ],
             }
             for config in sorted(folder.iterdir())

@@ -56,7 +56,9 @@ def _sort_settings(choice: Choice, settings: Mapping[str, Any]) -> tuple[dict[st
         elif key.split(".")[0] in Suite.model_fields:
             changes[key] = value
         else:
-            raise unknown("setting", key, [*own, *EditLimits.model_fields, "masked_lm", "lexicon", "language", "max_length"])
+            raise unknown(
+                "setting", key, [*own, *EditLimits.model_fields, "masked_lm", "lexicon", "language", "max_length"]
+            )
     return merge(choice.model_dump(), parameters), changes
 
 
@@ -99,7 +101,9 @@ def generate(
     rows, ready = planner.sets[name], planner.inputs.generator(suite.attacks[0])
     executor = Executor(Store(), planner.inputs.runtime)
     check_labels(executor, planner)
-    stage = planner.generate("Editing", planner.base, rows, ready, [seed, "generate"], goal="miss" if goal == "miss" else "flip")
+    stage = planner.generate(
+        "Editing", planner.base, rows, ready, [seed, "generate"], goal="miss" if goal == "miss" else "flip"
+    )
     found_cases = cases_of(executor, stage)
     cases = [
         {

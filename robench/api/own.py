@@ -99,7 +99,9 @@ def _frame_file(data: Any, columns: Sequence[str]) -> Path:
         cells = {name: column.astype(object).where(column.notna(), None) for name, column in chosen.items()}
         table = pa.table({name: pa.array(map(as_text, column), pa.string()) for name, column in cells.items()})
     else:
-        raise InputError(f"The data is a {type(data).__name__}. Give a path, a Hub id, a DataFrame or one Dataset split.")
+        raise InputError(
+            f"The data is a {type(data).__name__}. Give a path, a Hub id, a DataFrame or one Dataset split."
+        )
     store = Store()
     store.root.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=store.root) as scratch:
@@ -111,7 +113,10 @@ def source_settings(data: Any, text: Any, label: Any, label_map: Any, **options:
     if not listed(text):
         raise InputError("Name the column that holds the text with --text (twice for a pair).")
     options = {key: value for key, value in options.items() if value not in (None, (), [])}
-    columns = [str(name) for name in (*listed(text), *listed(label), *listed(options.get("slices")), *listed(options.get("group")))]
+    columns = [
+        str(name)
+        for name in (*listed(text), *listed(label), *listed(options.get("slices")), *listed(options.get("group")))
+    ]
     name, origin = data_origin(data, columns)
     if "file" in origin and (options.get("split") or options.get("config")):
         raise InputError("--split and --config are for Hub datasets. A file is read whole.")
@@ -152,14 +157,22 @@ def _renames_in(label_map: dict[str, str], own: list[str]) -> dict[str, str]:
     if set(keys).intersection(map(label_key, label_map.values())):
         return dict(zip(keys, keys, strict=True))
     if sorted(map(label_key, label_map)) == sorted(map(str, range(len(own)))):
-        note("The model's classes have no names, so --label-map names them too. If its order differs, give --model-labels.")
+        note(
+            "The model's classes have no names, so --label-map names them too. If its order differs, give --model-labels."
+        )
         return label_map
     return {}
 
 
 def own_suite(name: str, model: Mapping[str, Any], source: Mapping[str, Any], *changes: Mapping[str, Any]) -> Suite:
     """A suite of one model and one set, in which nothing is measured but what `changes` ask for."""
-    settings = {"name": name, **model, "tests": {name: {**source, "domain": "in"}}, "attacks": [], "agreement": {"rows": 0}}
+    settings = {
+        "name": name,
+        **model,
+        "tests": {name: {**source, "domain": "in"}},
+        "attacks": [],
+        "agreement": {"rows": 0},
+    }
     for change in changes:
         settings = merge(settings, nest(change))
     return Suite.parse(settings, "The options")

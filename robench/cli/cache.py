@@ -8,7 +8,9 @@ DAY = 24 * 3600
 @click.command("cache")
 @click.argument("action", type=click.Choice(["show", "prune"]), default="show")
 @click.option("--all", "everything", is_flag=True, help="Prune results, base models and downloads too.")
-@click.option("--older-than", type=click.FloatRange(min=0), default=0, metavar="DAYS", help="Prune only what is unused.")
+@click.option(
+    "--older-than", type=click.FloatRange(min=0), default=0, metavar="DAYS", help="Prune only what is unused."
+)
 @options.as_json
 def command(action: str, everything: bool, older_than: float, as_json: bool) -> None:
     """Show what the store holds, or prune it.

@@ -12,7 +12,9 @@ from robench.cli import options
     metavar="DIR",
     help="Where the records are.  [default: leaderboard if it exists, else results]",
 )
-@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Where README.md goes.  [default: --results]")
+@click.option(
+    "--out", type=click.Path(path_type=Path), metavar="DIR", help="Where README.md goes.  [default: --results]"
+)
 @click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if README.md differs from the records.")
 @options.plugin
 def command(results: Path | None, out: Path | None, check: bool) -> None:

@@ -148,7 +148,9 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
             old = expand_choice(old)
         # Naming a component, or a new origin of rows, starts afresh: the old one's details would not fit.
         fresh = isinstance(value, Mapping) and any(value.get(origin) for origin in ("name", "hub", "file", "templates"))
-        merged[key] = merge(old, value) if isinstance(old, Mapping) and isinstance(value, Mapping) and not fresh else value
+        merged[key] = (
+            merge(old, value) if isinstance(old, Mapping) and isinstance(value, Mapping) and not fresh else value
+        )
     return merged
 
 

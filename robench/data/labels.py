@@ -56,7 +56,9 @@ def _stray_message(strays: list[str], classes: list[str], values: list[str], ali
     found = f"the labels {listing(strays, 8)} (first in row {row}) are not among {listing(classes)}."
     if len(strays) > 20:
         return f"{found} Is that the label column?"
-    pairs = ",".join(f"{stray}={next((name for name in classes if name.startswith(stray)), 'NAME')}" for stray in strays)
+    pairs = ",".join(
+        f"{stray}={next((name for name in classes if name.startswith(stray)), 'NAME')}" for stray in strays
+    )
     return (
         f"{found} Say what each means with --label-map {shlex.quote(pairs)} (label_map in a suite file); "
         "an empty name drops those rows."

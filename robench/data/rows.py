@@ -69,10 +69,14 @@ def load_rows(source: Source, labels: list[str]) -> Rows:
                 raise InputError(f"{part}: row {row + 1} is over the limit of {MAX_TEXT_CHARACTERS:,} characters.")
             if label is not None:
                 row_tags = {name: column[row] for name, column in tags.items()} or _NO_TAGS
-                found.append((hashlib.sha256(_content(fields, label)).hexdigest(), read + row + 1, fields, label, row_tags))
+                found.append(
+                    (hashlib.sha256(_content(fields, label)).hexdigest(), read + row + 1, fields, label, row_tags)
+                )
         read += size
     if not found:
-        raise InputError(f"none of its {read} rows has a label. Choose a labelled split." if read else "it has no rows.")
+        raise InputError(
+            f"none of its {read} rows has a label. Choose a labelled split." if read else "it has no rows."
+        )
 
     seen: Counter[str] = Counter()
     examples = []

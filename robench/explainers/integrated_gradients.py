@@ -62,7 +62,9 @@ def transformers_interpret(
 
         def encode(self, text: str) -> list[int]:
             encoding = classifier.encoder.encode([(text,)])[0]
-            return [each for each, special in zip(encoding.ids, encoding.special_tokens_mask, strict=True) if not special]
+            return [
+                each for each, special in zip(encoding.ids, encoding.special_tokens_mask, strict=True) if not special
+            ]
 
     explainer = Explainer(classifier.network, classifier.tokenizer)
     attributions = []

@@ -36,7 +36,9 @@ def _replaces_one_word(task: Task, edit: Edit) -> bool:
 @constraints.register("stopwords")
 def stopwords() -> Constraint:
     """Leave stopwords alone."""
-    return Constraint("stopwords", word=lambda task, word: not task.lexicon.is_stopword(word.text), needs=("stopwords",))
+    return Constraint(
+        "stopwords", word=lambda task, word: not task.lexicon.is_stopword(word.text), needs=("stopwords",)
+    )
 
 
 @constraints.register("negations")
@@ -128,7 +130,9 @@ def likeliest(*, keep: PositiveInt = 4) -> Constraint:
     def rank(task: Task, draft: Draft, edits: list[Edit]) -> Steps[list[Edit]]:
         spans = dict.fromkeys(edit.span for edit in edits)
         options = [tuple(edit.text for edit in edits if edit.span == span) for span in spans]
-        gaps = [Gap(*surroundings(task.fields, draft, span), keep, own) for span, own in zip(spans, options, strict=True)]
+        gaps = [
+            Gap(*surroundings(task.fields, draft, span), keep, own) for span, own in zip(spans, options, strict=True)
+        ]
         filled = yield Fill(gaps)
         return [Edit(*span, word) for span, ranked in zip(spans, filled, strict=True) for word, _ in ranked]
 

@@ -82,7 +82,9 @@ def _outcome(task: Task, draft: Draft, final_class: int, exhausted: bool) -> str
         return "unconfirmed"
     if exhausted:
         return "out-of-queries"
-    if (draft and not task.has_room(draft) and not task.recipe.search.is_noise) or (not draft and task.tally["edit budget"]):
+    if (draft and not task.has_room(draft) and not task.recipe.search.is_noise) or (
+        not draft and task.tally["edit budget"]
+    ):
         return "out-of-edits"
     return "not-flipped" if draft or task.tally["candidates"] else "no-candidates"
 

@@ -38,4 +38,6 @@ def mean(
     counted = ~np.isnan(values) & where
     terms = np.stack([np.where(counted, values, 0), counted], axis=1).astype(float)
     is_proportion = values.dtype == bool
-    return Statistic(terms, lambda sums: ratio(sums[..., 0], sums[..., 1]), (0, 1) if is_proportion else bounds, is_proportion)
+    return Statistic(
+        terms, lambda sums: ratio(sums[..., 0], sums[..., 1]), (0, 1) if is_proportion else bounds, is_proportion
+    )

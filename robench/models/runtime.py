@@ -64,7 +64,9 @@ class Runtime:
             return nullcontext()
         return torch.autocast(self.device.type, PRECISIONS[self.precision])
 
-    def batches(self, lengths: Sequence[int], padding: bool = True, overhead: int = CPU_BATCH_OVERHEAD) -> list[list[int]]:
+    def batches(
+        self, lengths: Sequence[int], padding: bool = True, overhead: int = CPU_BATCH_OVERHEAD
+    ) -> list[list[int]]:
         """Indices, longest first, cut so that each batch fits the token budget and holds little padding."""
         allowance = 0 if not padding else overhead if self.device.type == "cpu" else self.batch_tokens
         batches: list[list[int]] = []

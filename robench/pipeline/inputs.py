@@ -39,7 +39,9 @@ class Job:
             return ["validation"]
         if self.only:
             return list(dict.fromkeys(self.only))
-        return list(dict.fromkeys([self.suite.main_set, *self.suite.tests, *["validation"] * bool(self.suite.validation)]))
+        return list(
+            dict.fromkeys([self.suite.main_set, *self.suite.tests, *["validation"] * bool(self.suite.validation)])
+        )
 
 
 class Inputs:
@@ -128,7 +130,10 @@ class Inputs:
         with problems.noting():
             if recipe.needs & LEXICAL_NEEDS:
                 resources[suite.lexicon] = lexicon(suite.lexicon).require(recipe.needs)
-        versions = [plugin_version(registry.generators, choice), plugin_version(registry.explainers, recipe.search.explainer)]
+        versions = [
+            plugin_version(registry.generators, choice),
+            plugin_version(registry.explainers, recipe.search.explainer),
+        ]
         if any(versions) or choice.name == "recipe":
             resources["plugins"] = digest(versions, plugin_parts_version())
         if not problems.messages:

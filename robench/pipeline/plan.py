@@ -49,7 +49,9 @@ class Planner:
         self.measured = [name for name in self.job.measured if name in self.sets]
         self.main = self.job.measured[0]
 
-    def _stage(self, title: str, function: Any, rows: int = 0, shard: int = 1, also: Any = None, /, **arguments: Any) -> Stage:
+    def _stage(
+        self, title: str, function: Any, rows: int = 0, shard: int = 1, also: Any = None, /, **arguments: Any
+    ) -> Stage:
         return Stage(title, function, arguments, [self.inputs.runtime, also], rows, shard)
 
     @cached_property
@@ -97,7 +99,9 @@ class Planner:
         )
 
     def predict(self, model: Model, rows: Rows, title: str) -> Stage:
-        return self._stage(f"{title} ({len(rows):,} rows)", stages.predict, len(rows), PREDICT_SHARD, model=model, rows=rows)
+        return self._stage(
+            f"{title} ({len(rows):,} rows)", stages.predict, len(rows), PREDICT_SHARD, model=model, rows=rows
+        )
 
     def generate(
         self,
@@ -140,7 +144,9 @@ class Planner:
         for number in range(method.rounds if entry.needs else 0):
             who = f"{entry.name}, seed {seed}" + f", round {number + 1}" * (method.rounds > 1)
             earlier = [training.arguments["subset"] for training in trainings]
-            subset = followed[number].arguments["subset"] if followed else self._sample(entry, model, earlier, seed, who)
+            subset = (
+                followed[number].arguments["subset"] if followed else self._sample(entry, model, earlier, seed, who)
+            )
             generation = None
             if method.generator:
                 generator = self.inputs.generator(method.generator)
@@ -206,9 +212,13 @@ class Planner:
             assert attacked
             run.attacks[generator.title] = self.generate(f"{who}: attacking", model, attacked, generator, "attack")
         if attacked and suite.train:
-            pairs = self.generate("untrained: attacking", self.base, attacked, inputs.generator(suite.attacks[0]), "attack")
+            pairs = self.generate(
+                "untrained: attacking", self.base, attacked, inputs.generator(suite.attacks[0]), "attack"
+            )
             title = f"{who}: predicting the base model's counterfactuals"
-            run.transfer = self._stage(title, stages.transfer, len(attacked), PREDICT_SHARD, model=model, rows=attacked, pairs=pairs)
+            run.transfer = self._stage(
+                title, stages.transfer, len(attacked), PREDICT_SHARD, model=model, rows=attacked, pairs=pairs
+            )
         if suite.agreement.rows:
             rows = self._fixed_rows(suite.agreement.rows)
             substitutions = inputs.generator(suite.agreement.substitutions)

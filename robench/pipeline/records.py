@@ -40,7 +40,9 @@ def _measure(executor: Executor, planner: Planner, run: Run) -> dict[str, Outcom
         found[f"set:{name}"] = predicted = outcomes.predictions(executor, stage, sources[name], labels)
         if constant := constant_class(predicted):
             note(f"{run.entry.name} answers {constant!r} to nearly every row of {name}.")
-    attacks = {f"attack:{title}": outcomes.attack(executor, stage, main, labels) for title, stage in run.attacks.items()}
+    attacks = {
+        f"attack:{title}": outcomes.attack(executor, stage, main, labels) for title, stage in run.attacks.items()
+    }
     found |= attacks
     found["worst-case"] = outcomes.worst_case(list(attacks.values())) if len(attacks) > 1 else None
     found["transfer"] = run.transfer and outcomes.transfer(executor, run.transfer, main, labels)
@@ -72,7 +74,11 @@ def _record(executor: Executor, planner: Planner, run: Run) -> Record:
     if isinstance(planner.base.weights, Stage):
         trained = executor.items(planner.base.weights)[0]["weights_digest"]
         base_model = {"name": f"{inputs.start.name}, fine-tuned by the suite's recipe", "digest": trained}
-    chosen = {registry.samplers: method.sampler, registry.generators: method.generator, registry.trainers: method.trainer}
+    chosen = {
+        registry.samplers: method.sampler,
+        registry.generators: method.generator,
+        registry.trainers: method.trainer,
+    }
     pool = planner.sets["train"] if run.trainings else None
     return Record(
         run_id=run.run_id,

@@ -73,7 +73,9 @@ def sample(
         return executor.helper(SentenceEncoder, encoder).embed([" ".join(fields) for fields in texts])
 
     texts, labels = [each.fields for each in pool.examples], [each.label for each in pool.examples]
-    probabilities = softmax(logits_of(executor, scores), axis=1) if scores else np.full((len(pool), len(classes)), np.nan)
+    probabilities = (
+        softmax(logits_of(executor, scores), axis=1) if scores else np.full((len(pool), len(classes)), np.nan)
+    )
     rated = sampler.call(samplers, Pool(texts, labels, classes, probabilities, random_stream(stream), embed))
     return sorted(select(rated, len(pool), size, {index for each in earlier for index in executor.items(each)}))
 
@@ -171,7 +173,9 @@ def train_base(
 def transfer(executor: Executor, stage: Stage, shard: slice, *, model: Model, rows: Rows, pairs: Stage) -> Items:
     """For each row that flipped the base model: its index, and this model's class for the original and the edit."""
     cases = list(enumerate(cases_of(executor, pairs)))[shard]
-    flips = [(index, rows.examples[index].fields, draft_of(case)) for index, case in cases if case["outcome"] == "flipped"]
+    flips = [
+        (index, rows.examples[index].fields, draft_of(case)) for index, case in cases if case["outcome"] == "flipped"
+    ]
     classifier = executor.classifier(model)
     before = classifier.logits([fields for _, fields, _ in flips]).argmax(axis=1).tolist()
     after = classifier.logits([apply(fields, draft) for _, fields, draft in flips]).argmax(axis=1).tolist()
@@ -196,7 +200,9 @@ def explain(
     for example, draft in chosen:
         if draft:
             (seen,) = classifier.seen([example.fields])
-            spans = [word.span for word in words(tuple(text[:end] for text, end in zip(example.fields, seen, strict=True)))]
+            spans = [
+                word.span for word in words(tuple(text[:end] for text, end in zip(example.fields, seen, strict=True)))
+            ]
             target = model.labels.index(example.label)
             questions.append(Question(example.fields, target, spans))
             questions.append(Question(apply(example.fields, draft), target, [locate(span, draft) for span in spans]))

@@ -65,7 +65,9 @@ def level_columns(record: Record, name: str, column: str) -> list[Column]:
     def having(level: str) -> Callable[[Outcomes], np.ndarray]:
         return lambda outcomes: outcomes[column] == outcomes.levels[column].index(level)
 
-    return [Column(level or "(empty)", "accuracy", (name,), having(level)) for level in record.outcomes[name].levels[column]]
+    return [
+        Column(level or "(empty)", "accuracy", (name,), having(level)) for level in record.outcomes[name].levels[column]
+    ]
 
 
 def slice_names(outcomes: Outcomes) -> list[str]:
@@ -78,7 +80,11 @@ def main_outcomes(record: Record) -> str:
 
 
 def headline_attack(record: Record) -> str | None:
-    return "worst-case" if "worst-case" in record.outcomes else next((f"attack:{n}" for n in named(record, "attack:")), None)
+    return (
+        "worst-case"
+        if "worst-case" in record.outcomes
+        else next((f"attack:{n}" for n in named(record, "attack:")), None)
+    )
 
 
 def headline_columns(record: Record) -> list[Column]:
@@ -110,4 +116,6 @@ def sections(record: Record) -> dict[str, list[Column]]:
         "transfer": "Pairs made against the base model",
         "agreement": "Agreement of attributions",
     }
-    return by_metric | {title: metric_columns(record, name) for name, title in headings.items() if name in record.outcomes}
+    return by_metric | {
+        title: metric_columns(record, name) for name, title in headings.items() if name in record.outcomes
+    }

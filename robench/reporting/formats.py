@@ -31,7 +31,9 @@ def printable(text: object) -> str:
 
 def escape(text: object) -> str:
     """Users' names stay text in Markdown. Figures such as `1.0 [0.5, 1.5]` pass unchanged."""
-    escaped = re.sub(r"[\\`*|<>&~$]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|^[#=-]+(?=\s|$)", _backslashed, printable(text))
+    escaped = re.sub(
+        r"[\\`*|<>&~$]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|^[#=-]+(?=\s|$)", _backslashed, printable(text)
+    )
     return re.sub(r"(?<=\w):(?=//)|(?<=www)\.|@(?=\w)", _backslashed, escaped)
 
 

@@ -47,7 +47,9 @@ class Gate(NamedTuple):
 
 
 def parse_gates(floors: Mapping[str, object], ceilings: Mapping[str, object]) -> list[Gate]:
-    return [Gate.parse(*each, True) for each in floors.items()] + [Gate.parse(*each, False) for each in ceilings.items()]
+    return [Gate.parse(*each, True) for each in floors.items()] + [
+        Gate.parse(*each, False) for each in ceilings.items()
+    ]
 
 
 def enforce(gates: list[Gate], summary: Mapping[str, Any]) -> None:

@@ -74,7 +74,9 @@ def data(standings: Standings) -> Grid:
     sources = {**record.settings["tests"], "validation": record.settings["validation"]}
     grid = [["Set", "Rows", "Unlabelled", "Truncated", "Label rule", "Credit"]]
     for name, outcomes in named(record, "set:").items():
-        counts = [f"{count:,}" for count in (len(outcomes.ids), outcomes.about["unlabelled"], outcomes.about["truncated"])]
+        counts = [
+            f"{count:,}" for count in (len(outcomes.ids), outcomes.about["unlabelled"], outcomes.about["truncated"])
+        ]
         credit = "; ".join(filter(None, (sources[name]["citation"], sources[name]["licence"])))
         grid.append([name, *counts, sources[name]["rule"], credit])
     return grid
@@ -102,7 +104,9 @@ def remarks(standings: Standings) -> list[str]:
     for run in runs:
         for title, outcomes in named(run, "attack:").items():
             cut_short = int(ended_in(outcomes, "out-of-queries").sum())
-            found += [f"{title} ran out of queries on {cut_short} rows of {run.name}; they count as robust."] * bool(cut_short)
+            found += [f"{title} ran out of queries on {cut_short} rows of {run.name}; they count as robust."] * bool(
+                cut_short
+            )
     if len({run.components["code"] for run in runs}) > 1:
         found.append("These records come from different versions of robench's code.")
     return list(dict.fromkeys(found))

@@ -34,7 +34,9 @@ class Contender:
     def minus(self, other: "Contender", column: Column) -> Estimate | None:
         """Over the seeds that both have. An untrained model stands against every seed."""
         theirs = {run.seed: run for run in other.runs}
-        pairs = [(run, theirs[seed]) for run in self.runs if (seed := None if other.is_untrained else run.seed) in theirs]
+        pairs = [
+            (run, theirs[seed]) for run in self.runs if (seed := None if other.is_untrained else run.seed) in theirs
+        ]
         return _combined(column, [run for run, _ in pairs], [run for _, run in pairs])
 
 
@@ -53,7 +55,9 @@ class Standings:
             by_method[record.method_id].setdefault(record.seed, record)
         names = {method_id: next(iter(runs.values())).name for method_id, runs in by_method.items()}
         self._by_id = {
-            method_id: Contender(name + f" #{method_id[:6]}" * (list(names.values()).count(name) > 1), list(runs.values()))
+            method_id: Contender(
+                name + f" #{method_id[:6]}" * (list(names.values()).count(name) > 1), list(runs.values())
+            )
             for (method_id, name), runs in zip(names.items(), by_method.values(), strict=True)
         }
         self.example = min((each.first for each in self._by_id.values()), key=lambda record: record.seed is not None)

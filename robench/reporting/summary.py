@@ -104,7 +104,9 @@ def for_terminal(record: Record) -> str:
     summary, standings = summarise(record), Standings([record])
     blocks = ["\n".join(map(printable, [grids.setting(standings), *grids.remarks(standings)]))]
     for name, figures in summary["sets"].items():
-        lines = [f"{printable(name)}: {figures['n']:,} rows, {figures['dropped']:,} dropped, {figures['truncated']:,} truncated"]
+        lines = [
+            f"{printable(name)}: {figures['n']:,} rows, {figures['dropped']:,} dropped, {figures['truncated']:,} truncated"
+        ]
         lines += _metric_lines(figures, "predictions")
         grid = [["Class", "Rows", "Precision", "Recall", "F1"]]
         grid += [

@@ -48,7 +48,11 @@ def _rank(task: Task, ranking: Ranking) -> Steps[list[Word]]:
 
 def _choose(task: Task, edits: list[Edit], scored: list[Scored]) -> Scored:
     """Among flips the most similar, where similarity was measured; otherwise the lowest margin."""
-    flips = [(task.similarity[edit], each) for edit, each in zip(edits, scored, strict=True) if each.flipped and edit in task.similarity]
+    flips = [
+        (task.similarity[edit], each)
+        for edit, each in zip(edits, scored, strict=True)
+        if each.flipped and edit in task.similarity
+    ]
     return max(flips, key=lambda pair: pair[0])[1] if flips else best_of(scored)
 
 

@@ -42,7 +42,9 @@ def guided(*, positions: PositiveInt = 3, scored: PositiveInt = 12, at_once: Pos
 
     def improve(task: Task, current: Scored) -> Steps[Scored]:
         slope = yield from task.slope(current.draft)
-        order = sorted(task.untouched(current.draft), key=lambda word: -slope.steepness(locate(word.span, current.draft)))
+        order = sorted(
+            task.untouched(current.draft), key=lambda word: -slope.steepness(locate(word.span, current.draft))
+        )
         best = current
         for start in range(0, len(order), positions):
             words = order[start : start + positions]

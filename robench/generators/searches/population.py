@@ -80,7 +80,9 @@ def genetic(*, population: PositiveInt = 60, generations: PositiveInt = 20, impr
         cut = task.rng.integers(len(places))
         taken = set(places[cut:]) if improved else {place for place in places if task.rng.random() < 0.5}
         (child,) = yield from task.score([_mix(task, first.scored.draft, second.scored.draft, taken)])
-        replaced = Counter({edit.span: (second if edit.span in taken else first).replaced[edit.span] for edit in child.draft})
+        replaced = Counter(
+            {edit.span: (second if edit.span in taken else first).replaced[edit.span] for edit in child.draft}
+        )
         return (yield from mutate(task, options, Member(child, replaced)))
 
     def run(task: Task) -> Steps[Draft]:

@@ -1,0 +1,114 @@
+import csv
+import json
+import os
+from pathlib import Path
+
+import pytest
+import tiny
+from click.testing import CliRunner
+from hypothesis import settings
+
+from robench import registry
+from robench.cli import main
+from robench.text.lexicons import NLTK_PACKAGES, find_nltk_package, nltk_packages
+
+settings.register_profile("quick", max_examples=100, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def own_store_and_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROBENCH_CACHE", str(tmp_path / "store"))
+    monkeypatch.chdir(tmp_path)
+    for kind in vars(registry).values():
+        if isinstance(kind, registry.Registry):
+            monkeypatch.setattr(kind, "_components", dict(kind.all()))
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not os.environ.get("ROBENCH_DATA"):
+        pytest.skip("needs the real datasets: set ROBENCH_DATA")
+    return Path(os.environ["ROBENCH_DATA"])
+
+
+@pytest.fixture(scope="session")
+def nltk_data():
+    if not all(map(find_nltk_package, nltk_packages(NLTK_PACKAGES))):
+        pytest.skip("needs NLTK data: set NLTK_DATA")
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    return tiny.save(tmp_path_factory.mktemp("sentiment"), *tiny.sentiment_model())
+
+
+@pytest.fixture(scope="session")
+def masked_lm(tmp_path_factory):
+    return tiny.save(tmp_path_factory.mktemp("masked-lm"), *tiny.masked_lm())
+
+
+@pytest.fixture(scope="session")
+def folders(tmp_path_factory):
+    return {name: tiny.save(tmp_path_factory.mktemp(name), *tiny.build(name)) for name in tiny.ARCHITECTURES}
+
+
+@pytest.fixture
+def helpers(masked_lm):
+    """Settings that make every generator use the tiny masked LM, and need no NLTK data."""
+    return {"masked_lm": masked_lm, "encoder": masked_lm, "lexicon": "packaged"}
+
+
+@pytest.fixture
+def write_csv(tmp_path):
+    def write(name, rows, header=("text", "label")):
+        with (tmp_path / name).open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([header, *rows])
+        return str(tmp_path / name)
+
+    return write
+
+
+@pytest.fixture
+def reviews(write_csv):
+    return write_csv("reviews.csv", tiny.reviews(40, seed=1))
+
+
+@pytest.fixture
+def write_suite(tmp_path, model, helpers, write_csv):
+    def write(**changes):
+        rows, columns = tiny.reviews(150, seed=2), {"text": "text", "label": "label"}
+        suite = {
+            "labels": tiny.LABELS,
+            "model": model,
+            **helpers,
+            "train": {"file": write_csv("train.csv", rows[:80]), **columns},
+            "validation": {"file": write_csv("validation.csv", rows[80:100]), **columns},
+            "tests": {
+                "near": {"file": write_csv("near.csv", rows[100:130]), "domain": "in", **columns},
+                "far": {"file": write_csv("far.csv", rows[130:]), **columns},
+            },
+            "attacks": ["guided"],
+            "attacked_rows": 10,
+            "agreement": {"rows": 4, "explainer": {"name": "integrated-gradients", "steps": 4}},
+            "method": {"generator": "guided", "sample": 10, "training": {"steps": 4, "learning_rate": 0.001}},
+        }
+        (tmp_path / "tiny.yaml").write_text(json.dumps(suite | changes))
+        return str(tmp_path / "tiny.yaml")
+
+    return write
+
+
+@pytest.fixture
+def suite(write_suite):
+    return write_suite()
+
+
+@pytest.fixture
+def cli():
+    def invoke(*arguments, status=0):
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return invoke

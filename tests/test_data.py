@@ -1,0 +1,123 @@
+import functools
+import hashlib
+import http.server
+import random
+import threading
+from collections import Counter
+
+import numpy as np
+import pytest
+import tiny
+
+from robench.config.source import Source
+from robench.config.suite import load_suite
+from robench.data import demo
+from robench.data.draws import draw, groups, take_share
+from robench.data.labels import decide, name_model_labels
+from robench.data.rows import load_rows
+from robench.errors import InputError, Problems
+from robench.pipeline.sets import load_sets
+
+NLI = ["entailment", "neutral", "contradiction"]
+
+
+def source(path, **options):
+    return Source(**{"file": path, "text": "text", "label": "label", **options})
+
+
+def test_unlabelled_rows_are_dropped_and_counted(write_csv):
+    path = write_csv("a.csv", [("a", "1"), ("b", "-1"), ("c", ""), ("d", "0.0"), ("e", "-1.0")])
+    rows = load_rows(source(path, label_map={0: "Negative", 1: "positive"}), tiny.LABELS)
+    assert sorted(each.label for each in rows.examples) == tiny.LABELS
+    assert rows.counts == {"read": 5, "unlabelled": 3}
+
+
+def test_minus_one_is_a_label_where_the_map_says_so(write_csv):
+    path = write_csv("a.csv", [("a", "1"), ("b", "-1")])
+    assert len(load_rows(source(path, label_map={-1: "negative", 1: "positive"}), tiny.LABELS)) == 2
+
+
+def test_a_limit_is_stratified_and_does_not_depend_on_row_order(write_csv):
+    rows = [(f"text {number}", tiny.LABELS[number >= 75]) for number in range(100)] * 2
+    drawn = []
+    for order in (rows, random.Random(0).sample(rows, len(rows))):
+        own = source(write_csv("a.csv", order))
+        drawn.append(draw(load_rows(own, tiny.LABELS), 20, own))
+    assert [each.id for each in drawn[0].examples] == [each.id for each in drawn[1].examples]
+    assert Counter(each.label for each in drawn[0].examples) == {"negative": 15, "positive": 5}
+    assert len({each.id for each in drawn[0].examples}) == 20
+
+
+def test_pairs_are_drawn_whole(write_csv):
+    rows = [(f"{label} {pair}", label, pair) for pair in range(30) for label in tiny.LABELS]
+    own = source(write_csv("a.csv", rows, ("text", "label", "pair")), group="pair", paired=True)
+    drawn = draw(load_rows(own, tiny.LABELS), 10, own)
+    assert list(Counter(each.tags["pair"] for each in drawn.examples).values()) == [2] * 5
+
+
+def test_shares_keep_duplicates_together_and_lose_no_row(write_csv):
+    rows = tiny.reviews(60)
+    path = write_csv("a.csv", rows + [(text.upper() + "!", label) for text, label in rows[:30]])
+    sources = [source(path, share=share) for share in ((0, 0.6), (0.6, 0.75), (0.75, 1))]
+    parts = [take_share(load_rows(each, tiny.LABELS), each).examples for each in sources]
+    texts = [{each.fields[0].lower().rstrip("!.") for each in part} for part in parts]
+    assert sum(map(len, parts)) == 90 and sum(map(len, texts)) == len(set().union(*texts)) == 60
+
+
+def test_rows_that_share_a_text_are_related_unless_it_is_a_fixed_prompt(write_csv):
+    rows = [(f"premise {number // 2}", "It is good.", tiny.LABELS[number % 2]) for number in range(40)]
+    own = source(write_csv("a.csv", rows, ("a", "b", "label")), text=["a", "b"])
+    assert list(Counter(groups(load_rows(own, tiny.LABELS).examples, own)).values()) == [2] * 20
+
+
+def test_hans_is_folded_after_the_three_way_prediction():
+    hans = source("x.csv", fold={"neutral": "non-entailment", "contradiction": "non-entailment"})
+    assert decide(np.log([[0.40, 0.35, 0.25], [0.3, 0.2, 0.5]]), NLI, hans) == ["entailment", "non-entailment"]
+
+
+def test_a_two_class_set_takes_the_larger_of_its_classes():
+    imdb = source("x.csv", among=["negative", "positive"])
+    assert decide(np.array([[0.1, 5, 0.2]]), ["negative", "neutral", "positive"], imdb) == ["positive"]
+
+
+def test_model_classes_need_names():
+    with pytest.raises(InputError, match="--model-labels 0=NAME,1=NAME"):
+        name_model_labels(["LABEL_0", "LABEL_1"], {})
+    assert name_model_labels(["LABEL_0", "LABEL_1"], {"label_1": "Good", "0": "bad"}) == ["bad", "good"]
+
+
+def test_a_published_file_is_downloaded_once_and_checked(tmp_path, write_csv, monkeypatch):
+    monkeypatch.delenv("ROBENCH_DATA", raising=False)
+    write_csv("served.csv", tiny.reviews(6))
+    checksum = hashlib.sha256((tmp_path / "served.csv").read_bytes()).hexdigest()
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        published = {"folder": "own", "url": f"http://127.0.0.1:{server.server_port}"}
+        with pytest.raises(InputError, match="SHA-256"):
+            load_rows(source("served.csv", published={**published, "sha256": ["0" * 64]}), tiny.LABELS)
+        good = source("served.csv", published={**published, "sha256": [checksum]})
+        assert len(load_rows(good, tiny.LABELS)) == 6
+        server.shutdown()
+    assert len(load_rows(good, tiny.LABELS)) == 6
+
+
+def test_no_demo_template_stands_in_two_splits():
+    premises = [premise for templates in demo.TEMPLATES.values() for premise in {each[0] for each in templates}]
+    assert len(premises) == len(set(premises))
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [
+        ("nli-ood", {"mnli-matched": 9815, "anli": 3200, "diagnostics": 1104, "hans": 30000, "fever-symmetric": 717}),
+        ("sentiment-ood", {"tweeteval": 12284, "imdb": 25000, "fiqa": 674, "stock-tweets": 1300, "phrasebank": 4846}),
+        ("sst2-ood", {"sst2": 872, "advglue": 148, "imdb-contrast": 976, "imdb-counterfactual": 976}),
+    ],
+)
+def test_shipped_suites_load_their_published_rows(shared_data, name, sizes):
+    suite, problems = load_suite(name, None, {})[0], Problems()
+    sets = load_sets(suite, suite.sources, problems)
+    assert not problems.messages and {each: len(sets.whole[each]) for each in sizes} == sizes
+    held_out = {example.fields for each, rows in sets.whole.items() if each != "train" for example in rows.examples}
+    assert held_out.isdisjoint(example.fields for example in sets.whole["train"].examples)

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+import tiny
+import torch
+from captum.attr import LayerIntegratedGradients
+from scipy.stats import spearmanr
+from test_models import load
+
+from robench.explainers import Question
+from robench.explainers.integrated_gradients import integrated_gradients, transformers_interpret
+from robench.metrics.agreement import agreement
+from robench.models.encoding import TokenSpans
+from robench.text.words import words
+
+TEXTS = [("The film didn't seem unbelievably good",), ("A poor story, with a lovely song", "We found it awful")]
+
+
+def ask(fields, target=1):
+    return Question(fields, target, [word.span for word in words(fields)])
+
+
+@pytest.mark.parametrize("name", tiny.ARCHITECTURES)
+def test_the_path_ends_at_the_plain_logits_and_attributions_are_complete(folders, name):
+    classifier = load(folders[name])
+    ends = classifier.along_path(classifier.encoder.encode(TEXTS), [0, 0], [1.0, 1.0])
+    np.testing.assert_allclose([logits for logits, _ in ends], tiny.plain_logits(folders[name], TEXTS), atol=2e-4)
+    for found, fields in zip(integrated_gradients(classifier, [*map(ask, TEXTS)], steps=300), TEXTS, strict=True):
+        assert found.completeness_error < 0.02 * np.abs(found.scores).sum() and len(found.scores) == len(words(fields))
+
+
+@pytest.mark.parametrize("name", ["bert", "roberta"])
+@pytest.mark.parametrize("fields", TEXTS)
+def test_equal_to_captum(folders, name, fields):
+    classifier = load(folders[name])
+    plain = type(classifier.network).from_pretrained(folders[name])
+    inputs = classifier.tokenizer(*fields, return_tensors="pt", return_special_tokens_mask=True)
+    ids, special = inputs.pop("input_ids"), inputs.pop("special_tokens_mask").bool()
+
+    def probability(batch):
+        return plain(batch, **{key: value.expand_as(batch) for key, value in inputs.items()}).logits.softmax(1)[:, 1]
+
+    baseline = torch.where(special, ids, classifier.tokenizer.pad_token_id)
+    pieces = LayerIntegratedGradients(probability, plain.get_input_embeddings()).attribute(ids, baseline, n_steps=16)
+    tokens = TokenSpans.of(classifier.encoder.encode([fields])[0])
+    expected = tokens.pool(pieces[0].sum(-1).detach().numpy(), ask(fields).spans)
+    np.testing.assert_allclose(integrated_gradients(classifier, [ask(fields)], steps=16)[0].scores, expected, atol=1e-4)
+
+
+def test_ranks_agree_with_transformers_interpret_on_a_pretrained_model():
+    pytest.importorskip("transformers_interpret")
+    classifier = load("distilbert/distilbert-base-uncased-finetuned-sst-2-english")
+    questions = [ask((text,), tiny.LABELS.index(label)) for text, label in tiny.reviews(3)]
+    ours, theirs = integrated_gradients(classifier, questions, steps=50), transformers_interpret(classifier, questions)
+    assert min(spearmanr(a.scores, b.scores).statistic for a, b in zip(ours, theirs, strict=True)) >= 0.99
+
+
+def test_words_past_the_length_get_no_score(folders):
+    (found,) = integrated_gradients(load(folders["bert"], max_length=8), [ask(("good film " * 300,))], steps=2)
+    assert np.isfinite(found.scores).tolist() == [True] * 6 + [False] * 594
+
+
+def test_agreement_by_hand():
+    # Of the six pairs of positions, five are concordant and one is discordant.
+    assert agreement(np.array([4, 3, 2, 1.0]), np.array([4, 2, 3, 1.0]), 2) == pytest.approx((4 / 6, 0.5))
+    assert agreement(np.array([1.0, np.nan]), np.array([2.0, 1.0]), 5) == (None, 1.0)

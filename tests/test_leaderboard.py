@@ -1,0 +1,71 @@
+import json
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+import robench
+from robench.config.record import Record
+from robench.errors import InputError
+from robench.metrics.definitions import totals
+from robench.reporting import grids, leaderboard
+from robench.reporting.formats import markdown_table
+from robench.reporting.standings import tables
+
+
+def test_check_fails_on_a_changed_page_or_a_record_whose_totals_are_not_its_own(cli, suite):
+    results = robench.run(suite)
+    cli("leaderboard", "--check")
+    page = results.leaderboard.read_text()
+    results.leaderboard.write_text(page.replace("100.0", "99.9", 1))
+    assert "differs from its records" in cli("leaderboard", "--check", status=1).stderr
+    cli("leaderboard")
+    assert results.leaderboard.read_text() == page
+    record = json.loads(results.paths[0].read_text())
+    record["totals"]["set:near"]["accuracy"] = 0.123
+    results.paths[0].write_text(json.dumps(record))
+    assert "its outcomes give" in cli("leaderboard", "--check", status=1).stderr
+
+
+def test_someone_elses_readme_is_never_overwritten(suite):
+    Path("README.md").write_text("mine")
+    with pytest.raises(InputError, match="would be overwritten"):
+        robench.run(suite, out=".")
+    assert Path("README.md").read_text() == "mine"
+
+
+def test_methods_share_a_table_only_on_the_same_rows_and_settings(suite):
+    robench.run(suite, baseline="untrained", settings={"attacked_rows": [10, 12]})
+    robench.run(suite, baseline="clean-control", controls=False)
+    assert sorted(len(each.contenders) for each in tables(leaderboard.read_records(Path("results")))) == [1, 2]
+
+
+def test_a_collapsed_model_is_unranked_and_one_seed_is_marked(suite):
+    *others, method = robench.run(suite).records
+    for outcomes in method.outcomes.values():
+        if "predicted" in outcomes.columns:
+            outcomes.columns["predicted"] = [0] * len(outcomes.ids)
+    method.outcomes["attack:guided"].columns["outcome"] = [1] * 10
+    assert totals(method.outcomes["attack:guided"])["robust-accuracy"] == 0.5
+    (standings,) = tables([*others, method])
+    assert grids.headline(standings)[-1][:3] == ["collapsed", method.name, "1 only"]
+
+
+@pytest.mark.parametrize(
+    "name", ["a|b", "<img src=x>", "[x](http://e.org)", "*a* _b_ `c` ~~d~~", "a\\", "&amp;", "![x][y]"]
+)
+def test_users_names_stay_text(name):
+    tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(markdown_table([["h"], [name]]))
+    children = [token for token in tokens if token.type == "inline"][-1].children
+    assert {child.type for child in children} == {"text"} and "".join(child.content for child in children) == name
+
+
+def test_a_newer_or_broken_record_is_a_clear_error():
+    for content, message in (
+        ('{"format": 99}', "Upgrade robench"),
+        ("{}", "not a robench record"),
+        ("{", "Cannot read"),
+    ):
+        Path("r.json").write_text(content)
+        with pytest.raises(InputError, match=message):
+            Record.read(Path("r.json"))
