@@ -20,11 +20,13 @@ def ask(fields, target=1):
 
 
 @pytest.mark.parametrize("name", tiny.ARCHITECTURES)
-def test_the_path_ends_at_the_plain_logits_and_attributions_are_complete(folders, name):
+@pytest.mark.parametrize("first", TEXTS)
+def test_the_path_ends_at_the_plain_logits_and_attributions_are_complete(folders, name, first):
+    texts = [first, tuple(text[:12] for text in first)]
     classifier = load(folders[name])
-    ends = classifier.along_path(classifier.encoder.encode(TEXTS), [0, 0], [1.0, 1.0])
-    np.testing.assert_allclose([logits for logits, _ in ends], tiny.plain_logits(folders[name], TEXTS), atol=2e-4)
-    for found, fields in zip(integrated_gradients(classifier, [*map(ask, TEXTS)], steps=300), TEXTS, strict=True):
+    ends = classifier.along_path(classifier.encoder.encode(texts), [0, 0], [1.0, 1.0])
+    np.testing.assert_allclose([logits for logits, _ in ends], tiny.plain_logits(folders[name], texts), atol=2e-4)
+    for found, fields in zip(integrated_gradients(classifier, [*map(ask, texts)], steps=300), texts, strict=True):
         assert found.completeness_error < 0.02 * np.abs(found.scores).sum() and len(found.scores) == len(words(fields))
 
 

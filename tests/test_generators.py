@@ -225,4 +225,4 @@ def test_a_file_of_vectors_takes_the_place_of_the_substitute(generate):
 def test_the_similarity_constraint_rejects_and_is_counted(generate, write_csv):
     data = write_csv("long.csv", [(f"{text} {text}", label) for text, label in tiny.reviews(4)])
     loose, strict = (generate("bae", data, min_cosine=bound).summary["tally"] for bound in (-1, 0.995))
-    assert loose["similarity"] == 0 < strict["similarity"]
+    assert "similarity" not in loose and strict["similarity"] > 0

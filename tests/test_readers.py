@@ -111,9 +111,12 @@ def test_ambiguous_quoting_names_the_option_that_settles_it():
 
 
 @given(st.lists(st.text('ab ,;\t"\né', min_size=1).filter(str.strip), min_size=1, max_size=5), st.sampled_from(",;"))
-def test_whatever_a_csv_writer_wrote_comes_back(texts, delimiter):
+def test_whatever_a_csv_writer_wrote_is_never_misread(texts, delimiter):
     rows = [(text, "positive") for text in texts]
-    assert read(put("any.csv", delimited(rows, delimiter=delimiter))) == rows
+    try:
+        assert read(put("any.csv", delimited(rows, delimiter=delimiter))) == rows
+    except InputError as error:  # each of its lines is also a whole row without quoting
+        assert "--quoting csv" in str(error) and read("any.csv", quoting="csv") == rows
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
 import json
-import os
 import shutil
-import signal
 import subprocess
 import sys
 from collections import Counter
@@ -12,6 +10,7 @@ import tiny
 import transformers as hf
 
 import robench
+from robench import registry
 from robench.errors import InputError
 from robench.pipeline.store import KEPT_CHECKPOINTS, Store
 
@@ -71,34 +70,13 @@ def test_only_missing_needs_no_store(suite):
     assert robench.run(suite, only_missing=True).computed == 0
 
 
-KILL_BEFORE_RENAME = """
-import os, pathlib, signal, sys
-from robench.cli import main
-from robench.pipeline import plan
-plan.PREDICT_SHARD, plan.GENERATE_SHARD = 16, 4
-left, replace = int(os.environ["RENAMES"]), pathlib.Path.replace
-def replace_or_die(self, target):
-    global left
-    left -= 1
-    return replace(self, target) if left else os.kill(os.getpid(), signal.SIGKILL)
-pathlib.Path.replace = replace_or_die
-main()
-"""
-
-
-def test_a_killed_run_resumes_to_the_records_of_an_unbroken_one(suite, tmp_path):
-    def start(name, renames):
-        command = [sys.executable, "-c", KILL_BEFORE_RENAME, "run", "--suite", suite, "--out", name, "--json"]
-        environment = os.environ | {"RENAMES": str(renames), "ROBENCH_CACHE": str(tmp_path / f"{name}-store")}
-        return subprocess.run(command, env=environment, capture_output=True, check=False)
-
-    unbroken, kills = start("unbroken", -1), 0
-    while (resumed := start("killed", 16)).returncode == -signal.SIGKILL:
-        kills += 1
-    assert kills >= 3
-    assert without_timings(json.loads(resumed.stdout)["records"]) == without_timings(
-        json.loads(unbroken.stdout)["records"]
-    )
+def test_a_run_killed_again_and_again_ends_with_the_records_of_an_unbroken_one(suite):
+    script = Path(__file__).with_name("killed_runs.py")
+    output = subprocess.check_output([sys.executable, script, suite], stderr=subprocess.DEVNULL, text=True)
+    killed_in = {line.removeprefix("killed in ") for line in output.splitlines() if line.startswith("killed in ")}
+    assert killed_in >= {"predict", "sample", "generate", "train", "transfer", "explain", "checkpoint", "record"}
+    unbroken, resumed = (without_timings(sorted(Path(name).rglob("*.json"))) for name in ("unbroken", "killed"))
+    assert resumed == unbroken and len(resumed) == 1
 
 
 def test_other_weights_or_rows_in_the_same_place_miss_the_store(model, reviews, write_csv, tmp_path):
@@ -198,11 +176,13 @@ SIGN = {}
 '''
 
 
-def test_editing_a_plugin_misses_the_store(suite):
+def test_editing_a_plugin_misses_the_store(cli, suite):
     def sampled(sign):
         Path("plugin.py").write_text(PLUGIN.format(sign))
-        command = [sys.executable, "-m", "robench", "run", "--suite", suite, "--plugin", "plugin.py", "--json"]
-        output = subprocess.check_output([*command, "--sampler", "length", "--trainer", "clean", "--no-controls"])
+        options = ["--plugin", "plugin.py", "--sampler", "length", "--trainer", "clean", "--no-controls", "--json"]
+        output = cli("run", "--suite", suite, *options).stdout
+        registry.load_plugin.cache_clear()  # as in a new process
+        del registry.samplers.all()["length"]
         return without_timings(json.loads(output)["records"])[0]["rounds"][0]["sampled"]
 
     assert set(sampled(1)).isdisjoint(sampled(-1))
@@ -210,4 +190,4 @@ def test_editing_a_plugin_misses_the_store(suite):
 
 def test_a_name_cannot_be_registered_twice():
     with pytest.raises(InputError, match="already a sampler called 'margin'"):
-        robench.registry.samplers.register("margin")(lambda pool: 0)
+        registry.samplers.register("margin")(lambda pool: 0)

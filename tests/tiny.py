@@ -95,7 +95,7 @@ def teach(model, batches, rate=3e-3):
 
 def sentiment_model():
     model, tokenizer = build("bert", spread=0.05)
-    texts, labels = zip(*reviews(64), strict=True)
+    texts, labels = zip(*reviews(200), strict=True)
     batch = {**tokenizer(list(texts), padding=True, return_tensors="pt")}
     return teach(model, [batch | {"labels": torch.tensor([LABELS.index(each) for each in labels])}] * 60), tokenizer
 

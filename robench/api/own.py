@@ -157,9 +157,7 @@ def _renames_in(label_map: dict[str, str], own: list[str]) -> dict[str, str]:
     if set(keys).intersection(map(label_key, label_map.values())):
         return dict(zip(keys, keys, strict=True))
     if sorted(map(label_key, label_map)) == sorted(map(str, range(len(own)))):
-        note(
-            "The model's classes have no names, so --label-map names them too. If its order differs, give --model-labels."
-        )
+        note("The model's classes have no names, so --label-map names them too. --model-labels overrides that.")
         return label_map
     return {}
 

@@ -158,7 +158,8 @@ def read_suite(path: Path, extended_by: tuple[Path, ...] = ()) -> dict[str, Any]
 def _without(preset: Any, settings: Any) -> dict[str, Any]:
     kept = {}
     for key, value in (preset or {}).items():
-        if key in ("model", "base") and ("model" in settings or "base" in settings) and key not in settings:
+        replaced = "model" in settings and key in ("base", "model_labels")
+        if replaced or ("base" in settings and key in ("model", "model_labels")):
             continue
         if key not in settings:
             kept[key] = value

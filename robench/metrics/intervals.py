@@ -70,9 +70,10 @@ def _error(values: np.ndarray, deviations: np.ndarray, groups: int) -> tuple[flo
     row_quantile = float(stdtrit(max(groups - 1, 1), 0.975))
     if seeds == 1:
         return from_rows, row_quantile
-    # Noise that is particular to one row under one seed is in both spreads, and is counted once.
+    # Noise that is particular to one row under one seed is in both spreads. Taking all of it out of a spread
+    # that comes from three seeds covers only 92% in simulation, so half of it stays.
     shared = float(((deviations - deviations.mean(axis=0)) ** 2).sum()) / (seeds * (seeds - 1))
-    from_seeds = max(float(values.var(ddof=1)) / seeds - shared, 0)
+    from_seeds = max(float(values.var(ddof=1)) / seeds - shared / 2, 0)
     variance = from_rows + from_seeds
     if not variance:
         return 0, row_quantile

@@ -91,8 +91,10 @@ class Standings:
 
 
 def tables(records: Iterable[Record]) -> list[Standings]:
+    def place(record: Record) -> tuple:
+        return record.suite, record.preset, record.validation_only, len(record.changes), record.table_id
+
     grouped = defaultdict(list)
-    for record in records:
-        order = (record.suite, record.preset, record.validation_only, len(record.changes), record.base_model["name"])
-        grouped[(*order, record.table_id, record.base_model["digest"])].append(record)
-    return [Standings(grouped[key]) for key in sorted(grouped)]
+    for record in sorted(records, key=lambda record: (place(record), record.base_model["digest"])):
+        grouped[record.table_id, record.base_model["digest"]].append(record)
+    return [Standings(group) for group in grouped.values()]

@@ -52,7 +52,7 @@ def _per_class(record: Record, name: str) -> dict[str, Any]:
             "precision": right / int(predicted.sum()) if predicted.any() else None,
             "recall": figures["accuracy"],
             "f1": 2 * right / total if total else None,
-            "intervals": {"recall": interval for interval in figures["intervals"].values()},
+            "intervals": {"recall": figures["intervals"]["accuracy"]} if figures["n"] else {},
         }
     return found
 
@@ -104,9 +104,7 @@ def for_terminal(record: Record) -> str:
     summary, standings = summarise(record), Standings([record])
     blocks = ["\n".join(map(printable, [grids.setting(standings), *grids.remarks(standings)]))]
     for name, figures in summary["sets"].items():
-        lines = [
-            f"{printable(name)}: {figures['n']:,} rows, {figures['dropped']:,} dropped, {figures['truncated']:,} truncated"
-        ]
+        lines = [printable(name) + ": {n:,} rows, {dropped:,} dropped, {truncated:,} truncated".format_map(figures)]
         lines += _metric_lines(figures, "predictions")
         grid = [["Class", "Rows", "Precision", "Recall", "F1"]]
         grid += [

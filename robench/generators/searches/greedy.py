@@ -109,10 +109,7 @@ def likeliest_first(*, explainer: str | None = "integrated-gradients", steps: Po
     chosen = explainer and Choice(name=explainer, **({"steps": steps} if steps else {})).resolved(explainers)
 
     def run(task: Task) -> Steps[Draft]:
-        if chosen:
-            order = _by_descending(task, (yield from task.attributions(chosen)))
-        else:
-            order = task.shuffled(task.editable)
+        order = _by_descending(task, (yield from task.attributions(chosen))) if chosen else task.shuffled(task.editable)
         draft: Draft = ()
         for word in order:
             if edits := (yield from task.candidates(draft, word, first=1)):
