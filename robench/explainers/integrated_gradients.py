@@ -13,7 +13,8 @@ from robench.registry import explainers
 if TYPE_CHECKING:
     from robench.models.classifier import Classifier
 
-DEFAULT_STEPS = 20
+# The fewest whose mean rank correlation with 50 steps is 0.95: see benchmarks/attributions.py.
+DEFAULT_STEPS = 17
 
 
 @explainers.register("integrated-gradients", baseline="padding token")

@@ -35,10 +35,10 @@ def _synonyms(vectors: str | None, count: int, min_cosine: float) -> tuple[Propo
 
 @generators.register("guided")
 def guided_recipe(
-    *, candidates: PositiveInt = 50, positions: PositiveInt = 3, scored: PositiveInt = 12, at_once: PositiveInt = 2
+    *, candidates: PositiveInt = 50, positions: PositiveInt = 3, first_tries: PositiveInt = 20, tries: PositiveInt = 6
 ) -> Recipe:
     """Our own, and the fastest: a gradient picks words and masked-LM candidates; needless edits are undone."""
-    search = guided.guided(positions=positions, scored=scored, at_once=at_once)
+    search = guided.guided(positions=positions, first_tries=first_tries, tries=tries)
     return Recipe(search, [proposers.masked_lm(candidates=candidates)], _usual_constraints())
 
 

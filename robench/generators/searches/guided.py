@@ -1,25 +1,55 @@
 """Our own search: one gradient says where to edit and which few candidates are worth scoring."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from pydantic import PositiveInt
 
 from robench.generators.parts import Search
 from robench.generators.task import Scored, Steps, Task, best_of
 from robench.registry import searches
 from robench.text.edits import Draft, Edit, locate
-from robench.text.words import Word
+from robench.text.words import Span
+
+MISS_PENALTY = 0.05
+"""The share of the margin by which a word looks worse after each candidate that did not beat its best."""
 
 
-def _by_estimate(slope: Any, draft: Draft, words: list[Word], proposed: list[list[Edit]]) -> Iterator[Edit]:
-    estimates = [
-        pair
-        for word, edits in zip(words, proposed, strict=True)
-        if edits
-        for pair in zip(slope.change(locate(word.span, draft), [each.text for each in edits]), edits, strict=True)
-    ]
-    return (edit for _, edit in sorted(estimates))
+@dataclass
+class _Lead:
+    """One word's candidates, best estimate first, and how its scored ones did."""
+
+    edits: Iterator[Edit]
+    lowest_margin: float = math.inf
+    misses: int = 0
+
+    def outlook(self, margin: float) -> float:
+        """Lower is better. A word that is still untried comes first."""
+        return -math.inf if self.lowest_margin == math.inf else self.lowest_margin + MISS_PENALTY * margin * self.misses
+
+
+def _lead(slope: Any, place: Span, edits: list[Edit]) -> _Lead:
+    estimates = slope.change(place, [edit.text for edit in edits])
+    return _Lead(edits[index] for index in np.argsort(estimates, kind="stable"))
+
+
+def _follow(task: Task, current: Scored, leads: list[_Lead], tries: int) -> Steps[Scored]:
+    """Score one candidate at a time, always at the word whose real scores look best, until the first flip."""
+    best = current
+    while leads and tries and not best.flipped:
+        lead = min(leads, key=lambda lead: lead.outlook(current.margin))
+        edits = yield from task.allowed(current.draft, lead.edits, first=1)
+        if not edits:
+            leads.remove(lead)
+            continue
+        (scored,) = yield from task.try_edits(current.draft, edits)
+        lead.misses = 0 if scored.margin < lead.lowest_margin else lead.misses + 1
+        lead.lowest_margin = min(lead.lowest_margin, scored.margin)
+        best, tries = best_of([best, scored]), tries - 1
+    return best
 
 
 def undo_needless(task: Task, current: Scored) -> Steps[Draft]:
@@ -34,29 +64,24 @@ def undo_needless(task: Task, current: Scored) -> Steps[Draft]:
 
 
 @searches.register("guided")
-def guided(*, positions: PositiveInt = 3, scored: PositiveInt = 12, at_once: PositiveInt = 2) -> Search:
-    """Propose at the steepest `positions` words, and score the `scored` edits with the best first-order estimate.
+def guided(*, positions: PositiveInt = 3, first_tries: PositiveInt = 20, tries: PositiveInt = 6) -> Search:
+    """Propose at the steepest `positions` words, and score the few candidates with the best first-order estimate.
 
-    They are scored `at_once` at a time, to stop at the first flip. If none helps, the next steepest words follow.
+    The first edit gets more tries, since one edit often suffices. If no try helps, the next steepest words follow.
     """
 
     def improve(task: Task, current: Scored) -> Steps[Scored]:
         slope = yield from task.slope(current.draft)
-        order = sorted(
-            task.untouched(current.draft), key=lambda word: -slope.steepness(locate(word.span, current.draft))
-        )
-        best = current
+        places = {word: locate(word.span, current.draft) for word in task.untouched(current.draft)}
+        order = sorted(places, key=lambda word: -slope.steepness(places[word]))
         for start in range(0, len(order), positions):
             words = order[start : start + positions]
-            ranked = _by_estimate(slope, current.draft, words, (yield from task.propose(current.draft, words)))
-            for _ in range(0, scored, at_once):
-                edits = yield from task.allowed(current.draft, ranked, at_once)
-                best = best_of([best, *(yield from task.try_edits(current.draft, edits))])
-                if best.flipped or not edits:
-                    break
+            proposed = yield from task.propose(current.draft, words)
+            leads = [_lead(slope, places[word], edits) for word, edits in zip(words, proposed, strict=True) if edits]
+            best = yield from _follow(task, current, leads, tries if current.draft else first_tries)
             if best is not current:
-                break
-        return best
+                return best
+        return current
 
     def run(task: Task) -> Steps[Draft]:
         current = task.start
