@@ -24,11 +24,11 @@ tests:
     rule: True by construction. The hypothesis repeats the premise's words, so overlap is no guide.
 
 attacks: [bae-r]
-attacked_rows: 54
-agreement: {rows: 18}
+attacked_rows: 36
+agreement: {rows: 12}
 method:
-  sample: 48
-  training: {steps: 20, warmup_steps: 4}
+  sample: 32
+  training: {steps: 16, warmup_steps: 4}
 baselines: [untrained, luu-2023]
 
 presets:

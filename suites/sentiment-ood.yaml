@@ -2,7 +2,7 @@ summary: Three-class sentiment. Train on TweetEval; test on it and on reviews an
 labels: [negative, neutral, positive]
 base:
   start: sentence-transformers/all-MiniLM-L6-v2
-  training: {steps: 2000, batch_size: 32, learning_rate: 1e-4, warmup_steps: 100}
+  training: {steps: 1000, batch_size: 32, learning_rate: 1e-4, warmup_steps: 100}
 masked_lm: distilbert/distilroberta-base
 max_length: 512
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
-from scipy.stats import binomtest
+from scipy.stats import binomtest, ttest_1samp
 from sklearn.metrics import accuracy_score, f1_score, matthews_corrcoef
 
 from robench.config.record import Outcomes
@@ -156,3 +156,9 @@ def test_samplers_give_luus_worked_examples(name, expected):
 
 def test_selection_takes_the_highest_breaks_ties_by_order_and_skips_earlier_rounds():
     assert select([1, 3, 3, 2, 3], 5, 3, taken={2}) == [1, 4, 3]
+
+
+def test_the_mean_of_a_continuous_value_gets_students_interval():
+    values = np.random.default_rng(0).normal(0.1, 0.02, 20)
+    expected = ttest_1samp(values, 0).confidence_interval()
+    assert estimate([measure(mean(values), range(20))])[1:] == pytest.approx(expected)

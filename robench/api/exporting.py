@@ -69,7 +69,7 @@ def export(record: str | os.PathLike[str], to: str | os.PathLike[str], *, device
         pairs = [
             {"round": number, "id": row_id, "label": row.label, "original": row.original, "edited": row.edited}
             for number, (training, described) in enumerate(zip(run.trainings, own.rounds, strict=True), 1)
-            for rows in [sampled_rows(executor, *map(training.arguments.get, ("pool", "subset", "generation")))]
+            for rows in [sampled_rows(executor, *(training.arguments[key] for key in ("pool", "subset", "generation")))]
             for row_id, row in zip(described.sampled, rows, strict=True)
         ]
         write_text(folder / "pairs.jsonl", json_lines(pairs))

@@ -90,7 +90,7 @@ def fetch(
     choices += [entry.method.generator for entry in choose_methods(loaded, [], {}, {})]
     choices += [Choice.parse(each, "The generator") for each in listed(generator)]
     needs = {need for choice in choices if choice for need in choice.call(registry.generators).needs}
-    names = [loaded.model or (loaded.base and loaded.base.start)]
+    names = [loaded.model or (loaded.base.start if loaded.base else None)]
     names += [name for need, name in (("masked-lm", loaded.masked_lm), ("encoder", loaded.encoder)) if need in needs]
     for name in filter(None, names):
         with problems.noting():

@@ -107,7 +107,7 @@ def run(
     lists = {key.removeprefix("method."): listed(value) or [value] for key, value in (settings or {}).items()}
     axes = {"sampler": sampler, "generator": generator, "trainer": trainer}
     axes = {axis: values for axis, given in axes.items() if (values := listed(given) + lists.pop(axis, []))}
-    fixed = {"model_labels": as_names(model_labels)} if model_labels else {}
+    fixed: dict[str, Any] = {"model_labels": as_names(model_labels)} if model_labels else {}
     own = None
     if own_data:
         if suite:

@@ -27,7 +27,7 @@ class Outcomes(BaseModel):
 
     @model_validator(mode="after")
     def _aligned(self) -> Self:
-        if any(len(column) != len(self.ids) for column in (self.groups, *self.columns.values())):
+        if {len(self.groups), *map(len, self.columns.values())} != {len(self.ids)}:
             raise ValueError("its columns differ in length")
         return self
 

@@ -71,11 +71,11 @@ def take_share(rows: Rows, source: Source) -> Rows:
     """The part of a file that `share` names. Duplicates and related rows always fall in the same part."""
     assert source.share
     members = defaultdict(list)
-    for example, group in zip(rows.examples, groups(rows.examples, source), strict=True):
-        members[group].append(example)
+    for example, number in zip(rows.examples, groups(rows.examples, source), strict=True):
+        members[number].append(example)
     sizes = Counter(example.label for example in rows.examples)
     passed: Counter[str] = Counter()
-    kept = []
+    kept: list[Example] = []
     for group in sorted(members.values(), key=lambda group: digest("share", group[0].id)):
         label = group[0].label
         if source.share[0] <= passed[label] / sizes[label] < source.share[1]:

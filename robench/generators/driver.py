@@ -21,6 +21,8 @@ from robench.text.lexicons import Lexicon
 Goal = Literal["flip", "miss"]
 """Change the prediction, or miss the gold label."""
 OUTCOMES = ("flipped", "not-flipped", "no-candidates", "out-of-edits", "out-of-queries", "already-wrong", "unconfirmed")
+_ITEMS_AT_ONCE = 4096
+"""Bounds the memory that tokenised texts take."""
 
 
 @dataclass
@@ -144,22 +146,18 @@ def _cost(request: Request) -> int:
 
 def _without_repeats(lists: Sequence[Sequence[Any]], compute: Callable[[list[Any]], Any]) -> list[list[Any]]:
     distinct = list(dict.fromkeys(item for items in lists for item in items))
-    answers = {}
+    answers: dict[Any, Any] = {}
     for start in range(0, len(distinct), _ITEMS_AT_ONCE):
         part = distinct[start : start + _ITEMS_AT_ONCE]
         answers.update(zip(part, compute(part), strict=True))
     return [[answers[item] for item in items] for items in lists]
 
 
-_ITEMS_AT_ONCE = 4096
-"""Bounds the memory that tokenised texts take."""
-
-
 def _attribute(models: Models, requests: list[Attribute]) -> list[Any]:
     by_explainer = defaultdict(list)
     for index, request in enumerate(requests):
         by_explainer[digest(request.explainer)].append(index)
-    answers = {}
+    answers: dict[Any, Any] = {}
     for indices in by_explainer.values():
         questions = [Question(*requests[index][:3]) for index in indices]
         attributions = requests[indices[0]].explainer.call(explainers, models.classifier, questions)
@@ -167,17 +165,23 @@ def _attribute(models: Models, requests: list[Attribute]) -> list[Any]:
     return [answers[index].scores for index in range(len(requests))]
 
 
-_ANSWERS: dict[type, Callable[[Models, list[Any]], Sequence[Any]]] = {
-    Score: lambda models, asked: list(
-        map(np.array, _without_repeats([each.texts for each in asked], models.classifier.logits))
-    ),
-    Embed: lambda models, asked: list(
-        map(np.array, _without_repeats([each.texts for each in asked], models.encoder.embed))
-    ),
-    Fill: lambda models, asked: _without_repeats([each.gaps for each in asked], models.masked_lm.fill),
-    Gradient: lambda models, asked: models.classifier.slopes(*zip(*asked, strict=True)),
-    Attribute: _attribute,
-}
+def _score(models: Models, requests: list[Score]) -> list[np.ndarray]:
+    return [np.array(rows) for rows in _without_repeats([each.texts for each in requests], models.classifier.logits)]
+
+
+def _embed(models: Models, requests: list[Embed]) -> list[np.ndarray]:
+    return [np.array(rows) for rows in _without_repeats([each.texts for each in requests], models.encoder.embed)]
+
+
+def _fill(models: Models, requests: list[Fill]) -> list[Any]:
+    return _without_repeats([each.gaps for each in requests], models.masked_lm.fill)
+
+
+def _gradient(models: Models, requests: list[Gradient]) -> list[Any]:
+    return models.classifier.slopes([each.text for each in requests], [each.target for each in requests])
+
+
+_ANSWERS: dict[type, Any] = {Score: _score, Embed: _embed, Fill: _fill, Gradient: _gradient, Attribute: _attribute}
 
 
 def require_candidates(cases: Sequence[dict[str, Any]], title: str) -> None:

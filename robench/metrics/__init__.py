@@ -15,6 +15,8 @@ class Statistic(NamedTuple):
     """Takes sums along its last axis."""
     bounds: tuple[float, float] = (0, 1)
     is_proportion: bool = False
+    from_counts: bool = True
+    """False for the mean of a continuous value."""
 
     @property
     def value(self) -> float | None:
@@ -38,6 +40,5 @@ def mean(
     counted = ~np.isnan(values) & where
     terms = np.stack([np.where(counted, values, 0), counted], axis=1).astype(float)
     is_proportion = values.dtype == bool
-    return Statistic(
-        terms, lambda sums: ratio(sums[..., 0], sums[..., 1]), (0, 1) if is_proportion else bounds, is_proportion
-    )
+    bounds = (0, 1) if is_proportion else bounds
+    return Statistic(terms, lambda sums: ratio(sums[..., 0], sums[..., 1]), bounds, is_proportion, is_proportion)

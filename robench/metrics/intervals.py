@@ -35,6 +35,7 @@ class Measured(NamedTuple):
     groups: int
     bounds: tuple[float, float]
     is_proportion: bool
+    from_counts: bool
 
 
 def measure(statistic: Statistic, groups: Sequence[int]) -> Measured | None:
@@ -48,7 +49,7 @@ def measure(statistic: Statistic, groups: Sequence[int]) -> Measured | None:
     left_out = statistic.formula(sums.sum(axis=0) - sums)
     deviations = np.where(counted, left_out - left_out[counted].mean(), 0) * np.sqrt((count - 1) / count)
     rows = int(statistic.terms.any(axis=1).sum())
-    return Measured(value, deviations, rows, count, statistic.bounds, statistic.is_proportion)
+    return Measured(value, deviations, rows, count, statistic.bounds, statistic.is_proportion, statistic.from_counts)
 
 
 def average(sets: Sequence[Measured]) -> Measured:
@@ -60,6 +61,7 @@ def average(sets: Sequence[Measured]) -> Measured:
         sum(each.groups for each in sets),
         sets[0].bounds,
         sets[0].is_proportion and len(sets) == 1,
+        sets[0].from_counts,
     )
 
 
@@ -81,13 +83,15 @@ def _error(values: np.ndarray, deviations: np.ndarray, groups: int) -> tuple[flo
     return variance, (squared / variance) ** 0.5
 
 
-def _symmetric(values: np.ndarray, deviations: np.ndarray, groups: int, bounds: tuple[float, float]) -> Estimate:
+def _symmetric(
+    values: np.ndarray, deviations: np.ndarray, groups: int, bounds: tuple[float, float], from_counts: bool
+) -> Estimate:
     value = float(values.mean())
     if groups < 2:
         return Estimate(value, *bounds)
     variance, quantile = _error(values, deviations, groups)
     # As if one more group had gone each way (Bonett and Price), so that no disagreement is not taken for certainty.
-    half_width = quantile * (variance + 2 / (groups + 2) ** 2) ** 0.5
+    half_width = quantile * (variance + from_counts * 2 / (groups + 2) ** 2) ** 0.5
     return Estimate(value, max(value - half_width, bounds[0]), min(value + half_width, bounds[1]))
 
 
@@ -96,7 +100,7 @@ def estimate(runs: Sequence[Measured]) -> Estimate:
     values, deviations = np.array([run.value for run in runs]), np.array([run.deviations for run in runs])
     groups = min(run.groups for run in runs)
     if not runs[0].is_proportion or groups < 2:
-        return _symmetric(values, deviations, groups, runs[0].bounds)
+        return _symmetric(values, deviations, groups, runs[0].bounds, runs[0].from_counts)
     # Wilson's interval, which holds near 0 and 1, at the number of independent rows that the variance implies.
     share, (variance, quantile) = float(values.mean()), _error(values, deviations, groups)
     size = min(share * (1 - share) / variance, runs[0].rows * len(runs)) if variance > 1e-15 else groups
@@ -115,4 +119,5 @@ def difference(runs: Sequence[Measured], controls: Sequence[Measured]) -> Estima
         np.array([run.deviations - control.deviations for run, control in pairs]),
         min(each.groups for each in (*runs, *controls)),
         (-reach, reach),
+        runs[0].from_counts,
     )

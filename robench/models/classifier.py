@@ -113,7 +113,10 @@ class Classifier:
                 inputs, vectors, lambda logits: logits.gather(1, target)[:, 0] - logits.scatter(1, target, -1e9).amax(1)
             )
             arrays = zip(batch, gradients.cpu().numpy(), vectors.detach().cpu().numpy(), strict=True)
-            return [Slope(TokenSpans.of(encodings[index]), *own, self._word_vector) for index, *own in arrays]
+            return [
+                Slope(TokenSpans.of(encodings[index]), gradient, own, self._word_vector)
+                for index, gradient, own in arrays
+            ]
 
         return self._batched(encodings, compute)
 

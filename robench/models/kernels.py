@@ -13,7 +13,7 @@ from torch import Tensor, nn
 @cache
 def onednn_is_faster() -> bool:
     """torch multiplies fp32 matrices with MKL, which leaves AVX-512 unused on AMD processors. oneDNN uses it."""
-    name = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
+    name = torch.cpu.get_capabilities().get("cpu_name", "") if hasattr(torch.cpu, "get_capabilities") else ""
     suits = "AMD" in name and torch.backends.cpu.get_cpu_capability() == "AVX512"
     return suits and torch.backends.mkldnn.is_available() and os.environ.get("ROBENCH_ONEDNN") != "0"
 

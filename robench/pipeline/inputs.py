@@ -58,7 +58,9 @@ class Inputs:
         with problems.noting():
             self.start, self.labels = self._find_model()
         choices = [*self.suite.attacks, *(entry.method.generator for entry in job.entries)]
-        for choice in filter(None, [*choices, self.suite.agreement.rows and self.suite.agreement.substitutions]):
+        for choice in filter(
+            None, [*choices, self.suite.agreement.substitutions if self.suite.agreement.rows else None]
+        ):
             self._prepare(choice, problems)
         with problems.noting():
             if self.suite.agreement.rows:

@@ -76,7 +76,8 @@ def _describe(suite: Suite, method: Method) -> str:
     for name in shipped("baselines"):
         if method == complete(suite, read_baseline(name)[2]):
             return name
-    names, details = [], {}
+    names: list[str] = []
+    details: dict[str, Any] = {}
     for axis, kind in _REGISTRIES.items():
         if choice := getattr(method, axis):
             names.append(choice.title if choice.name == "recipe" else choice.name)

@@ -1,7 +1,7 @@
 """Turn the results of stages into a record's per-example outcomes, leaving all text behind."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,11 +25,12 @@ def _outcomes(
     source: Source,
     rows_digest: str,
     about: dict[str, Any],
-    named: dict[str, tuple[Sequence[str], Sequence[str]]],
+    named: Mapping[str, tuple[Sequence[str], Sequence[str]]],
     numbers: dict[str, list[Any]],
 ) -> Outcomes:
     """`named` holds the levels and the values of each categorical column."""
     codes = {name: {level: code for code, level in enumerate(levels)} for name, (levels, _) in named.items()}
+    coded: dict[str, Any] = {name: [codes[name][value] for value in values] for name, (_, values) in named.items()}
     return Outcomes(
         kind=kind,
         rows_digest=rows_digest,
@@ -37,7 +38,7 @@ def _outcomes(
         levels={name: list(levels) for name, (levels, _) in named.items()},
         ids=[example.id for example in examples],
         groups=groups(examples, source),
-        columns={name: [codes[name][value] for value in values] for name, (_, values) in named.items()} | numbers,
+        columns=coded | numbers,
     )
 
 

@@ -202,7 +202,7 @@ class Planner:
         model = Model(trainings[-1], self.base.labels, suite.max_length) if trainings else self.base
         control, method_id = control_of(suite, entry), self.method_id(entry)
         run_id = digest(self.table_id, method_id, seed)
-        run = Run(entry, seed, method_id, control and self.method_id(control), run_id, model, trainings)
+        run = Run(entry, seed, method_id, self.method_id(control) if control else None, run_id, model, trainings)
         who = entry.name + f", seed {seed}" * bool(trainings)
 
         for name in self.measured:

@@ -45,8 +45,8 @@ def _measure(executor: Executor, planner: Planner, run: Run) -> dict[str, Outcom
     }
     found |= attacks
     found["worst-case"] = outcomes.worst_case(list(attacks.values())) if len(attacks) > 1 else None
-    found["transfer"] = run.transfer and outcomes.transfer(executor, run.transfer, main, labels)
-    found["agreement"] = run.explanation and outcomes.agreement(executor, run.explanation, main)
+    found["transfer"] = outcomes.transfer(executor, run.transfer, main, labels) if run.transfer else None
+    found["agreement"] = outcomes.agreement(executor, run.explanation, main) if run.explanation else None
     return {name: each for name, each in found.items() if each}
 
 

@@ -21,7 +21,7 @@ class WordVectors:
             try:
                 vector = np.array(list(filter(None, cells[1:])), dtype=np.float32)
             except ValueError:
-                vector = np.empty(0)
+                vector = np.empty(0, dtype=np.float32)
             if not len(vector) or len(vector) != len(next(iter(found.values()), vector)):
                 raise InputError(f"{path.name}: line {number} is not a word and as many numbers as the lines before.")
             found.setdefault(cells[0], vector)

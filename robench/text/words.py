@@ -50,7 +50,7 @@ class Word(NamedTuple):
 def words(fields: Fields) -> list[Word]:
     """Contractions, hyphenated words and numbers stay whole. Links, tags, handles and emoji are not words."""
     return [
-        Word(field, *match.span(), match.group())
+        Word(field, match.start(), match.end(), match.group())
         for field, text in enumerate(fields)
         for match in _TOKEN.finditer(text)
         if match.lastgroup == "word"
