@@ -133,8 +133,15 @@ def test_bae_r_keeps_polarity_and_negations(generate, name, request):
     assert polar and all(lexicon(name).polarity(old, "ADJ") == lexicon(name).polarity(new, "ADJ") for old, new in polar)
 
 
-def test_the_antonym_constraint(nltk_data):
-    assert lexicon("nltk").are_antonyms("wins", "loses") and not lexicon("nltk").are_antonyms("good", "fine")
+def test_the_guard_keeps_antonyms_and_negations_out(generate, write_csv, nltk_data):
+    data = write_csv("good.csv", [(f"My friend saw this good {noun} yesterday.", "positive") for noun in tiny.NOUNS])
+    Path("opposites.txt").write_text("good 1 0\nbad 1 0\nnever 1 0\nsuperb 1 0.1\n")
+    recipe = {"name": "recipe", "title": "r", "search": "ranked-greedy"}
+    recipe["proposers"] = {"name": "vectors", "file": "opposites.txt"}
+    assert {case["edits"][0]["text"] for case in generate(recipe, data).cases} == {"bad"}
+    tally = generate(recipe | {"constraints": ["negations", "antonyms"]}, data).summary["tally"]
+    assert tally == {"antonyms": 10, "negations": 10, "candidates": 10}
+    assert generate("bae", data, guard=True).summary["tally"]["antonyms"] > 0
 
 
 def test_random_swap_only_moves_words_and_follows_its_seed(generate):

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -162,3 +164,14 @@ def test_the_mean_of_a_continuous_value_gets_students_interval():
     values = np.random.default_rng(0).normal(0.1, 0.02, 20)
     expected = ttest_1samp(values, 0).confidence_interval()
     assert estimate([measure(mean(values), range(20))])[1:] == pytest.approx(expected)
+
+
+def test_the_correction_holds_false_alarms_over_all_pairs_to_5_percent():
+    rng = np.random.default_rng(0)
+
+    def any_alarm(comparisons):
+        runs = [measure(mean(rng.random(200) < 0.5), range(200)) for _ in range(5)]
+        found = (difference([a], [b], comparisons) for a, b in combinations(runs, 2))
+        return any(each.low > 0 or each.high < 0 for each in found)
+
+    assert np.mean([any_alarm(10) for _ in range(400)]) <= 0.06 < np.mean([any_alarm(1) for _ in range(400)])

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from robench import registry
 from robench.api.own import own_model, own_suite, source_settings
+from robench.api.running import check_writable
 from robench.config.base import Choice, merge
 from robench.config.suite import EditLimits, Suite, is_english
 from robench.errors import InputError, unknown
 from robench.files import write_text
+from robench.models.checkpoints import BlackBox
 from robench.pipeline.executor import Executor
 from robench.pipeline.inputs import Inputs, Job
 from robench.pipeline.plan import Planner
@@ -94,6 +96,7 @@ def generate(
     name, source = source_settings(data, text, label, label_map, limit=limit, **source_options)
     if out is not None:
         _check_out(Path(out), source)
+        check_writable(Path(out).parent)
     found, own = own_model(model, tokenizer, labels, model_labels, label_map)
     suite = own_suite(name, own, source, changes, {"attacks": [choice]})
 
@@ -115,6 +118,7 @@ def generate(
             "label": example.label or None,
             **{key: case[key] for key in ("prediction", "edited_prediction", "queries", "words_changed", "truncated")},
             "edits": [edit._asdict() for edit in draft_of(case)],
+            "model_digest": None if isinstance(found, BlackBox) else found.key,
         }
         for example, case in sorted(zip(rows.examples, found_cases, strict=True), key=lambda pair: pair[0].row)
     ]

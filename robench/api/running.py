@@ -73,7 +73,6 @@ def path_of(planner: Planner, run: Run, out: Path) -> Path:
 
 
 def check_writable(out: Path) -> None:
-    leaderboard.page_in(out)
     nearest = next(folder for folder in (out.absolute(), *out.absolute().parents) if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"Cannot write in {nearest}. Give another --out.")
@@ -104,6 +103,7 @@ def run(
     """Run every crossing of the lists given, in `settings` too. `own_data` takes the place of a suite, as in `init`."""
     out = Path(out)
     check_writable(out)
+    leaderboard.page_in(out)
     lists = {key.removeprefix("method."): listed(value) or [value] for key, value in (settings or {}).items()}
     axes = {"sampler": sampler, "generator": generator, "trainer": trainer}
     axes = {axis: values for axis, given in axes.items() if (values := listed(given) + lists.pop(axis, []))}

@@ -15,12 +15,14 @@ from robench.generators.requests import Attribute, Embed, Fill, Gradient, Reques
 from robench.generators.task import Limits, OutOfQueries, Task, steps
 from robench.hashing import digest, random_stream
 from robench.registry import explainers
-from robench.text.edits import Draft, words_changed
+from robench.text.edits import Draft, apply, words_changed
 from robench.text.lexicons import Lexicon
 
 Goal = Literal["flip", "miss"]
 """Change the prediction, or miss the gold label."""
 OUTCOMES = ("flipped", "not-flipped", "no-candidates", "out-of-edits", "out-of-queries", "already-wrong", "unconfirmed")
+_UNSEEN_MARGIN = 2000
+"""Characters past the model's reach that a search keeps, so that a query costs no more for a longer text."""
 _ITEMS_AT_ONCE = 4096
 """Bounds the memory that tokenised texts take."""
 
@@ -49,7 +51,8 @@ def run_searches(
     for example, own_logits, own_seen in zip(examples, logits, seen, strict=True):
         target = classifier.labels.index(example.label) if goal == "miss" else int(own_logits.argmax())
         rng = random_stream(stream, example.id)
-        tasks.append(Task(example.fields, own_seen, own_logits, target, recipe, limits, models.lexicon, rng))
+        near = tuple(text[: end + _UNSEEN_MARGIN] for text, end in zip(example.fields, own_seen, strict=True))
+        tasks.append(Task(near, own_seen, own_logits, target, recipe, limits, models.lexicon, rng))
 
     drafts, exhausted = _advance(tasks, models, finished_one)
     for task, draft in zip(tasks, drafts, strict=True):
@@ -57,7 +60,7 @@ def run_searches(
     # A flip counts only if the final string, scored by itself, shows it.
     edited = [index for index, draft in enumerate(drafts) if draft]
     final = logits.copy()
-    final[edited] = classifier.logits([tasks[index].text(drafts[index]) for index in edited])
+    final[edited] = classifier.logits([apply(texts[index], drafts[index]) for index in edited])
     return [
         {
             "id": example.id,
@@ -68,7 +71,7 @@ def run_searches(
             "words": len(task.words),
             "words_changed": words_changed(task.fields, task.text(draft)),
             "queries": task.queries,
-            "truncated": seen[index] != tuple(map(len, task.fields)),
+            "truncated": seen[index] != tuple(map(len, example.fields)),
             "tally": dict(task.tally),
         }
         for index, (example, task, draft) in enumerate(zip(examples, tasks, drafts, strict=True))

@@ -23,8 +23,12 @@ def _luu_constraints() -> list[Constraint]:
     return [constraints.negations(), constraints.polarity(), constraints.part_of_speech()]
 
 
-def _usual_constraints() -> list[Constraint]:
-    return [constraints.stopwords(), constraints.part_of_speech(noun_verb=True)]
+def _guards(guard: bool) -> list[Constraint]:
+    return [constraints.negations(), constraints.antonyms()] if guard else []
+
+
+def _usual_constraints(guard: bool = False) -> list[Constraint]:
+    return [constraints.stopwords(), *_guards(guard), constraints.part_of_speech(noun_verb=True)]
 
 
 def _synonyms(vectors: str | None, count: int, min_cosine: float) -> tuple[Proposer, list[str]]:
@@ -35,11 +39,16 @@ def _synonyms(vectors: str | None, count: int, min_cosine: float) -> tuple[Propo
 
 @generators.register("guided")
 def guided_recipe(
-    *, candidates: PositiveInt = 50, positions: PositiveInt = 3, first_tries: PositiveInt = 20, tries: PositiveInt = 6
+    *,
+    candidates: PositiveInt = 50,
+    positions: PositiveInt = 3,
+    first_tries: PositiveInt = 20,
+    tries: PositiveInt = 6,
+    guard: bool = False,
 ) -> Recipe:
     """Our own, and the fastest: a gradient picks words and masked-LM candidates; needless edits are undone."""
     search = guided.guided(positions=positions, first_tries=first_tries, tries=tries)
-    return Recipe(search, [proposers.masked_lm(candidates=candidates)], _usual_constraints())
+    return Recipe(search, [proposers.masked_lm(candidates=candidates)], _usual_constraints(guard))
 
 
 @generators.register("guided-multilingual")
@@ -84,7 +93,11 @@ def typos(*, share: noise.Share = 0.1) -> Recipe:
 
 @generators.register("bae")
 def bae(
-    *, form: Literal["R", "I", "R/I", "R+I"] = "R", candidates: PositiveInt = 50, min_cosine: float | None = 0.8
+    *,
+    form: Literal["R", "I", "R/I", "R+I"] = "R",
+    candidates: PositiveInt = 50,
+    min_cosine: float | None = 0.8,
+    guard: bool = False,
 ) -> Recipe:
     """BAE-style (Garg and Ramakrishnan 2020), with MiniLM for the Universal Sentence Encoder; form R, I, R/I or R+I."""
     sources = {"R": proposers.masked_lm(candidates=candidates), "I": proposers.masked_lm_insert(candidates=candidates)}
@@ -92,7 +105,7 @@ def bae(
     return Recipe(
         greedy.ranked_greedy(ranking="deletion", in_turn=form == "R+I"),
         [source for letter, source in sources.items() if letter in form],
-        [*_usual_constraints(), *similar],
+        [*_usual_constraints(guard), *similar],
         substitutes=[ENCODER if similar else "no sentence-encoder check"],
     )
 
@@ -143,14 +156,14 @@ def pso(*, size: PositiveInt = 60, iterations: PositiveInt = 20) -> Recipe:
 
 
 @generators.register("clare")
-def clare(*, candidates: PositiveInt = 50, min_cosine: float = 0.7) -> Recipe:
+def clare(*, candidates: PositiveInt = 50, min_cosine: float = 0.7, guard: bool = False) -> Recipe:
     """CLARE-style (Li et al. 2021): replace, insert or merge, with MiniLM for the Universal Sentence Encoder."""
     sources = [
         proposers.masked_lm(candidates=candidates, min_probability=5e-4),
         proposers.masked_lm_insert(candidates=candidates, both_sides=False),
         proposers.masked_lm_merge(candidates=candidates),
     ]
-    limits = [constraints.stopwords(), constraints.similarity(min_cosine=min_cosine)]
+    limits = [constraints.stopwords(), *_guards(guard), constraints.similarity(min_cosine=min_cosine)]
     return Recipe(greedy.exhaustive_greedy(), sources, limits, substitutes=[ENCODER])
 
 

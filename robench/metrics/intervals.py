@@ -65,11 +65,11 @@ def average(sets: Sequence[Measured]) -> Measured:
     )
 
 
-def _error(values: np.ndarray, deviations: np.ndarray, groups: int) -> tuple[float, float]:
+def _error(values: np.ndarray, deviations: np.ndarray, groups: int, comparisons: int = 1) -> tuple[float, float]:
     """The variance of the mean over seeds, and the t quantile that goes with it."""
-    seeds = len(values)
+    seeds, level = len(values), 1 - 0.025 / comparisons
     from_rows = float((deviations.mean(axis=0) ** 2).sum())
-    row_quantile = float(stdtrit(max(groups - 1, 1), 0.975))
+    row_quantile = float(stdtrit(max(groups - 1, 1), level))
     if seeds == 1:
         return from_rows, row_quantile
     # Noise that is particular to one row under one seed is in both spreads. Taking all of it out of a spread
@@ -79,17 +79,22 @@ def _error(values: np.ndarray, deviations: np.ndarray, groups: int) -> tuple[flo
     variance = from_rows + from_seeds
     if not variance:
         return 0, row_quantile
-    squared = row_quantile**2 * from_rows + float(stdtrit(seeds - 1, 0.975)) ** 2 * from_seeds
+    squared = row_quantile**2 * from_rows + float(stdtrit(seeds - 1, level)) ** 2 * from_seeds
     return variance, (squared / variance) ** 0.5
 
 
 def _symmetric(
-    values: np.ndarray, deviations: np.ndarray, groups: int, bounds: tuple[float, float], from_counts: bool
+    values: np.ndarray,
+    deviations: np.ndarray,
+    groups: int,
+    bounds: tuple[float, float],
+    from_counts: bool,
+    comparisons: int = 1,
 ) -> Estimate:
     value = float(values.mean())
     if groups < 2:
         return Estimate(value, *bounds)
-    variance, quantile = _error(values, deviations, groups)
+    variance, quantile = _error(values, deviations, groups, comparisons)
     # As if one more group had gone each way (Bonett and Price), so that no disagreement is not taken for certainty.
     half_width = quantile * (variance + from_counts * 2 / (groups + 2) ** 2) ** 0.5
     return Estimate(value, max(value - half_width, bounds[0]), min(value + half_width, bounds[1]))
@@ -110,8 +115,8 @@ def estimate(runs: Sequence[Measured]) -> Estimate:
     return Estimate(share, max(min(centre - half_width, share), 0), min(max(centre + half_width, share), 1))
 
 
-def difference(runs: Sequence[Measured], controls: Sequence[Measured]) -> Estimate:
-    """Paired by row and by seed: `controls[i]` belongs to `runs[i]`."""
+def difference(runs: Sequence[Measured], controls: Sequence[Measured], comparisons: int = 1) -> Estimate:
+    """Paired by row and by seed: `controls[i]` belongs to `runs[i]`. Widened for `comparisons` (Bonferroni)."""
     pairs = list(zip(runs, controls, strict=True))
     reach = runs[0].bounds[1] - runs[0].bounds[0]
     return _symmetric(
@@ -120,4 +125,5 @@ def difference(runs: Sequence[Measured], controls: Sequence[Measured]) -> Estima
         min(each.groups for each in (*runs, *controls)),
         (-reach, reach),
         runs[0].from_counts,
+        comparisons,
     )

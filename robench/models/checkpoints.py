@@ -1,6 +1,7 @@
 """Find a model's files, hash them, and check that they are a classifier, all without loading it."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,7 +50,9 @@ def _read_json(path: Path) -> dict[str, Any]:
 
 def _weights(folder: Path) -> list[Path]:
     found = ([file for pattern in patterns for file in folder.glob(pattern)] for patterns in WEIGHT_FILES)
-    return next(filter(None, found), [])
+    files = next(filter(None, found), [])
+    shards = re.search(r"-of-(\d+)\.", files[0].name) if files else None
+    return [] if shards and len(files) < int(shards[1]) else files  # a download that was cut short
 
 
 def model_files(folder: Path) -> list[Path]:

@@ -23,7 +23,8 @@ PREAMBLE = """# Leaderboard
 - A method's **control** is trained on the same sampled rows without edits, for the same steps.
 - Rates are in percent, with 95% intervals. Differences are paired. An interval from one seed covers the choice of
   test rows alone, and not the luck of training.
-- Methods share a **rank** unless a paired interval tells them apart. A model that has collapsed to one class has none.
+- Methods share a **rank** unless a paired interval, corrected for the number of pairs, tells them apart. A model
+  that has collapsed to one class has none.
 - The **smallest detectable difference** is the true difference that a column would show four times in five."""
 EXPLANATIONS = {
     "Pairs made against the base model": "The base model flips on all of these by construction, and any retraining "

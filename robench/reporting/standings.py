@@ -1,5 +1,6 @@
 """Records that may be compared, by method, with estimates over seeds and paired differences."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -31,21 +32,21 @@ class Contender:
     def estimate(self, column: Column) -> Estimate | None:
         return _combined(column, self.runs, [])
 
-    def minus(self, other: "Contender", column: Column) -> Estimate | None:
+    def minus(self, other: "Contender", column: Column, comparisons: int = 1) -> Estimate | None:
         """Over the seeds that both have. An untrained model stands against every seed."""
         theirs = {run.seed: run for run in other.runs}
         pairs = [
             (run, theirs[seed]) for run in self.runs if (seed := None if other.is_untrained else run.seed) in theirs
         ]
-        return _combined(column, [run for run, _ in pairs], [run for _, run in pairs])
+        return _combined(column, [run for run, _ in pairs], [run for _, run in pairs], comparisons)
 
 
-def _combined(column: Column, runs: list[Record], controls: list[Record]) -> Estimate | None:
+def _combined(column: Column, runs: list[Record], controls: list[Record], comparisons: int = 1) -> Estimate | None:
     same_rows = len({tuple(column.rows_digests(record)) for record in (*runs, *controls)}) == 1
     measured = [each for each in map(column.read, (*runs, *controls)) if each]
     if not same_rows or len(measured) < len(runs) + len(controls):
         return None
-    return difference(measured[: len(runs)], measured[len(runs) :]) if controls else estimate(measured)
+    return difference(measured[: len(runs)], measured[len(runs) :], comparisons) if controls else estimate(measured)
 
 
 class Standings:
@@ -70,11 +71,12 @@ class Standings:
         return round(found.value, 9) if found else -1
 
     def rank(self, contender: Contender) -> int | None:
-        """One more than the number of methods that are better beyond their paired interval."""
+        """One more than the number of methods that are better beyond their paired interval, corrected for all pairs."""
         if contender.collapsed:
             return None
+        column, pairs = self.headline[0], math.comb(len(self.contenders), 2)
         gaps = (
-            (other.minus(contender, self.headline[0]), contender.minus(other, self.headline[0]))
+            (other.minus(contender, column, pairs), contender.minus(other, column, pairs))
             for other in self.contenders
             if not other.collapsed and self._score(other) > self._score(contender)
         )
