@@ -30,8 +30,8 @@ SIDES = {
 }
 
 
-def measure(side: str, task: str) -> dict:
-    result = OUT / f"{task}-{side}.json"
+def measure(side: str, task: str, size: int) -> dict:
+    result = OUT / f"{task}-{size}-{side}.json"
     if not result.exists():
         command, options, environment, _ = SIDES[side]
         cache = OUT / "textattack"
@@ -39,7 +39,7 @@ def measure(side: str, task: str) -> dict:
         (cache / "post_install_check_3").touch()  # or it downloads NLTK data at import
         print(f"Running {side} on {task}", file=sys.stderr)
         environment = {**os.environ, **environment, "TA_CACHE_DIR": str(cache)}
-        subprocess.run([*command, write_task(task), result, *options.split()], env=environment, check=True)
+        subprocess.run([*command, write_task(task, size), result, *options.split()], env=environment, check=True)
     return json.loads(result.read_text())
 
 
@@ -48,9 +48,9 @@ def paired(differences: list[float], scale: float = 1) -> str:
     return f"{mean * scale:+.2f} [{(mean - margin) * scale:+.2f}, {(mean + margin) * scale:+.2f}]"
 
 
-def describe(side: str, tasks: list[str]) -> list[str]:
+def describe(side: str, tasks: list[str], size: int) -> list[str]:
     def pooled(name: str, key: str) -> list:
-        return [measure(name, task).get(key) for task in tasks]
+        return [measure(name, task, size).get(key) for task in tasks]
 
     rows, seconds = [row for part in pooled(side, "rows") for row in part], sum(pooled(side, "seconds"))
     attempted, flipped = [row for row in rows if row["attempted"]], [row for row in rows if row["flipped"]]
@@ -75,8 +75,10 @@ def describe(side: str, tasks: list[str]) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sides", nargs="*", help=f"any of {', '.join(SIDES)}; all by default")
-    sides = parser.parse_args().sides or list(SIDES)
-    table = [describe(side, tasks) for side in sides for tasks in (*([task] for task in TASKS), list(TASKS))]
+    parser.add_argument("--rows", type=int, default=200, help="of each dataset")
+    options = parser.parse_args()
+    parts = [*([task] for task in TASKS), list(TASKS)]
+    table = [describe(side, tasks, options.rows) for side in options.sides or SIDES for tasks in parts]
     header = ["Attack", "Rows", "s a row", "Flipped", "Edits", "Queries", "Times faster"]
     print(tabulate(table, [*header, "Success, points", "Edits, paired", "In models"], "github", disable_numparse=True))
 

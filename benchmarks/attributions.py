@@ -60,8 +60,8 @@ def speed(size: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=30)
-    parser.add_argument("--steps", type=int, nargs="*", default=[8, 12, 16, 20, 24])
+    parser.add_argument("--rows", type=int, default=60)
+    parser.add_argument("--steps", type=int, nargs="*", default=[12, 14, 15, 16, 17, 18, 20])
     options = parser.parse_args()
     speed(min(options.rows, 10))
     step_counts(options.rows, options.steps)

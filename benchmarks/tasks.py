@@ -8,7 +8,6 @@ from pathlib import Path
 import datasets
 
 OUT = Path(__file__).parent / "out"
-ROWS = 200
 TASKS = {
     "sst2": {
         "model": "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
@@ -41,7 +40,7 @@ def make_task(name: str, purpose: str, size: int) -> dict:
     return {"model": task["model"], "masked_lm": "distilbert/distilroberta-base", "threads": 2, "rows": rows}
 
 
-def write_task(name: str) -> Path:
+def write_task(name: str, size: int) -> Path:
     OUT.mkdir(exist_ok=True)
-    (file := OUT / f"{name}.json").write_text(json.dumps(make_task(name, "report", ROWS)))
+    (file := OUT / f"{name}.json").write_text(json.dumps(make_task(name, "report", size)))
     return file
