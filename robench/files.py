@@ -48,6 +48,7 @@ def decode(content: bytes, encoding: str | None = None) -> tuple[str, str]:
     if not content:
         return "", "utf-8"
     decoded = UnicodeDammit(content, [encoding] if encoding else [], user_encodings=["utf-8", "windows-1252"])
-    if decoded.unicode_markup is None or decoded.contains_replacement_characters or "\0" in decoded.unicode_markup:
+    text = decoded.unicode_markup
+    if text is None or decoded.contains_replacement_characters or text.count("\0") > len(text) / 10:
         raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or give --encoding.")
-    return decoded.unicode_markup, str(decoded.original_encoding)
+    return text, str(decoded.original_encoding)

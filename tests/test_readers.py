@@ -131,6 +131,8 @@ def test_whatever_a_csv_writer_wrote_is_never_misread(texts, delimiter):
         ("a.csv", "text,label\nx,neg\ny,pos\n", "--label-map neg=negative,pos=positive"),
         ("a.csv", "text,label\nx,-1\ny,\n", "none of its 2 rows has a label"),
         ("a.csv", "text,label\n", "no rows"),
+        ("a.csv", "\n", "it is empty"),
+        ("a.csv", "text,label\n,positive\n ,negative\n", "holds no text in any row"),
         ("a.csv", "text,label\nx,positive\n".encode("utf-16-le"), "--encoding"),
         ("a.jsonl", '{"text": "x", "label": "positive"}\n{"text": \n', "line 3 is not valid JSON"),
         ("a.jsonl", '{"text": "x", "label": ["positive"]}\n' * 2, "Multi-label"),

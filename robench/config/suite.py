@@ -181,8 +181,8 @@ def _anchor(node: Any, folder: Path, key: str = "") -> Any:
         return [_anchor(item, folder, key) for item in node]
     if isinstance(node, str):
         path = folder / Path(node).expanduser()
-        is_model = key in ("model", "start", "masked_lm", "encoder") and path.is_dir()
-        if key in ("file", "vectors") or is_model or (key in ("generator", "attacks", "baselines") and is_yaml(node)):
+        is_folder = key in ("model", "start", "masked_lm", "encoder", "hub") and path.is_dir()
+        if key in ("file", "vectors") or is_folder or (key in ("generator", "attacks", "baselines") and is_yaml(node)):
             return str(path)
     return node
 

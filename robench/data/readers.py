@@ -50,6 +50,8 @@ def _read(path: Path, wanted: Sequence[str], source: Source) -> Table:
         return read_workbook(content, wanted, source, path)
     text, encoding = decode(content, source.encoding)
     del content
+    if not _NOT_SPACE.search(text):
+        raise InputError("it is empty.")
     if source.encoding and not _same_encoding(source.encoding, encoding):
         raise InputError(f"it cannot be read as {source.encoding}. Check --encoding.")
     if encoding == "windows-1252" and not source.encoding:

@@ -62,6 +62,9 @@ def load_rows(source: Source, labels: list[str]) -> Rows:
     for part, table in read_parts(source, wanted).items():
         size = len(table.columns[wanted[0]])
         table.columns |= {PART: [part] * size, ROW: [str(row) for row in range(size)] if ROW in tag_names else []}
+        for name in source.text:
+            if size and not any(map(str.strip, table.columns[name])):
+                raise InputError(f"{part}: the column {name!r} holds no text in any row.")
         tags = {name: _tag_column(table, name) for name in tag_names}
         texts = zip(*(table.columns[name] for name in source.text), strict=True)
         for row, (fields, label) in enumerate(zip(texts, _labels(table, source, labels, size, part), strict=True)):

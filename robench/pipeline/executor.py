@@ -54,7 +54,6 @@ class Executor:
         done = sum(rows.stop - rows.start for rows, shard in zip(stage.shards, stored, strict=True) if shard)
         shards, outer_advance = [], self.advance
         with progress("  ", stage.rows, done) as bar:
-            bar.disable = not stage.rows
             for number, (rows, shard) in enumerate(zip(stage.shards, stored, strict=True)):
                 if not shard:
                     self.advance, goal = bar.update, bar.n + rows.stop - rows.start
