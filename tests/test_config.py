@@ -61,7 +61,7 @@ def test_faults_in_a_suite_file_are_named(content, message):
 def test_lists_are_crossed_and_methods_on_one_sample_share_a_control():
     suite, _ = load_suite("demo", None, {})
     axes = {"sampler": ["random", "entropy"], "generator": ["bae-r", "random-swap"]}
-    entries = choose_methods(suite, [], axes, {"sample": ["48", "10"]})
+    entries = choose_methods(suite, [], axes, {"sample": [suite.method.sample, "10"]})
     assert len(entries) == 8 and {"luu-2023", "random + random-swap + augment (sample=10)"} < {
         each.name for each in entries
     }
