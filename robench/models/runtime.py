@@ -4,6 +4,7 @@ import platform
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from typing import Any, TypeVar
 
@@ -39,7 +40,7 @@ class Runtime:
             raise InputError(f"There is no device {device!r} here. Use --device with one of: {', '.join(present)}.")
         return cls(torch.device(name), precision, CPU_BATCH_TOKENS if name == "cpu" else GPU_BATCH_TOKENS)
 
-    @property
+    @cached_property
     def key(self) -> list[str]:
         return [self.device.type, self.precision, *map(version, ("torch", "transformers", "tokenizers"))]
 

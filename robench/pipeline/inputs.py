@@ -46,15 +46,15 @@ class Job:
 
 class Inputs:
     def __init__(self, job: Job, device: str = "auto", precision: str = "fp32") -> None:
-        from robench.models.runtime import Runtime
-
         self.job, self.suite = job, job.suite
         self.checkpoints: dict[str, Checkpoint] = {}
         self._generators: dict[str, Generator] = {}
         problems = Problems()
-        with problems.noting():
-            self.runtime = Runtime.choose(device, precision)
         self.sets: Sets = load_sets(self.suite, self._wanted_sets(), problems)
+        with problems.noting():
+            from robench.models.runtime import Runtime
+
+            self.runtime = Runtime.choose(device, precision)
         with problems.noting():
             self.start, self.labels = self._find_model()
         choices = [*self.suite.attacks, *(entry.method.generator for entry in job.entries)]
