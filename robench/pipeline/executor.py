@@ -1,6 +1,5 @@
 """Compute stages in this process, on demand, skipping every shard that is stored."""
 
-import gc
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -87,8 +86,7 @@ class Executor:
             if isinstance(model.weights, BlackBox):
                 return FunctionClassifier(model.weights, model.labels)
             checkpoint = self.checkpoint(model.weights)
-            self._classifier = None
-            gc.collect()  # networks hold cycles, and two large ones may not fit
+            self._classifier = None  # two large models may not fit
             network, tokenizer = load_classifier_network(checkpoint), load_tokenizer(checkpoint)
             return Classifier(network, tokenizer, model.labels, self.runtime, model.max_length, trainable)
 
