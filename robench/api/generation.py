@@ -16,6 +16,7 @@ from robench.config.base import Choice, merge
 from robench.config.suite import EditLimits, Suite, is_english
 from robench.errors import InputError, unknown
 from robench.files import write_text
+from robench.generators.driver import total_tally
 from robench.models.checkpoints import BlackBox
 from robench.pipeline.executor import Executor
 from robench.pipeline.inputs import Inputs, Job
@@ -130,7 +131,7 @@ def generate(
         "generator": ready.title,
         "goal": goal,
         "substitutes": ready.substitutes,
-        "tally": dict(sum((Counter(case["tally"]) for case in found_cases), Counter[str]())),
+        "tally": dict(total_tally(found_cases)),
         "model": {"name": found.name, "digest": found.key},
         "environment": executor.runtime.describe(),
     }

@@ -187,11 +187,16 @@ def _gradient(models: Models, requests: list[Gradient]) -> list[Any]:
 _ANSWERS: dict[type, Any] = {Score: _score, Embed: _embed, Fill: _fill, Gradient: _gradient, Attribute: _attribute}
 
 
+def total_tally(cases: Sequence[dict[str, Any]]) -> Counter[str]:
+    """Candidates, and rejections by constraint, over all cases."""
+    return sum((Counter(case["tally"]) for case in cases), Counter[str]())
+
+
 def require_candidates(cases: Sequence[dict[str, Any]], title: str) -> None:
     """A generator that proposes nothing would otherwise pass for a robust model."""
     attempted = [case for case in cases if case["outcome"] != "already-wrong"]
     if attempted and not any(case["edits"] or case["tally"].get("candidates") for case in attempted):
-        rejections = sum((Counter(case["tally"]) for case in cases), Counter[str]())
+        rejections = total_tally(cases)
         endings = Counter(case["outcome"] for case in attempted)
         raise InputError(
             f"{title} found no candidate edit in any of {len(attempted)} rows, which says nothing about the model. "

@@ -112,10 +112,6 @@ class Inputs:
     def generator(self, choice: Choice) -> Generator:
         return self._generators[digest(choice.resolved(registry.generators))]
 
-    @property
-    def generators(self) -> list[Generator]:
-        return list(self._generators.values())
-
     def _prepare(self, choice: Choice, problems: Problems) -> None:
         suite, recipe = self.suite, None
         with problems.noting():

@@ -29,10 +29,6 @@ class Entry:
     def needs(self) -> Sequence[str]:
         return _needs(self.method.trainer)
 
-    @property
-    def identity(self) -> Any:
-        return [portable(self.method), self.follows and self.follows.identity]
-
 
 def _needs(trainer: Choice) -> Sequence[str]:
     return registry.trainers[trainer.name].traits.get("needs", ["sample", "edits"])
@@ -64,12 +60,16 @@ def complete(suite: Suite, *changes: Mapping[str, Any]) -> Method:
     return method.model_copy(update=parts)
 
 
+def _not_default(kind: registry.Registry, choice: Choice) -> dict[str, Any]:
+    defaults = kind[choice.name].defaults
+    return {key: value for key, value in choice.parameters.items() if value != defaults.get(key)}
+
+
 def generator_title(choice: Choice) -> str:
     """Its name, with the parameters that are not at their default."""
     if choice.name == "recipe":
         return choice.title
-    defaults = registry.generators[choice.name].defaults
-    return Choice(name=choice.name, **{k: v for k, v in choice.parameters.items() if v != defaults.get(k)}).title
+    return Choice(name=choice.name, **_not_default(registry.generators, choice)).title
 
 
 def _describe(suite: Suite, method: Method) -> str:
@@ -81,8 +81,8 @@ def _describe(suite: Suite, method: Method) -> str:
     for axis, kind in _REGISTRIES.items():
         if choice := getattr(method, axis):
             names.append(choice.title if choice.name == "recipe" else choice.name)
-            parameters = {} if choice.name == "recipe" else choice.parameters
-            details |= {f"{axis}.{k}": v for k, v in parameters.items() if v != kind[choice.name].defaults.get(k)}
+            if choice.name != "recipe":
+                details |= {f"{axis}.{key}": value for key, value in _not_default(kind, choice).items()}
     usual = flatten(suite.method.model_dump(exclude=set(_REGISTRIES)))
     details |= {k: v for k, v in flatten(method.model_dump(exclude=set(_REGISTRIES))).items() if v != usual[k]}
     suffix = ", ".join(f"{key}={value}" for key, value in portable(details).items())

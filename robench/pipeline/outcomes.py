@@ -1,6 +1,5 @@
 """Turn the results of stages into a record's per-example outcomes, leaving all text behind."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ from robench.config.source import Source
 from robench.data.draws import groups
 from robench.data.labels import decide
 from robench.data.rows import Example, Rows
-from robench.generators.driver import OUTCOMES
+from robench.generators.driver import OUTCOMES, total_tally
 from robench.hashing import digest
 from robench.pipeline.executor import Executor
 from robench.pipeline.graph import Stage
@@ -73,7 +72,7 @@ def attack(executor: Executor, stage: Stage, source: Source, labels: list[str]) 
     }
     fields = {"edits": "words_changed", "words": "words", "queries": "queries"}
     numbers = {name: [case[field] for case in cases] for name, field in fields.items()}
-    tally = sum((Counter(case["tally"]) for case in cases), Counter[str]())
+    tally = total_tally(cases)
     about = {"candidates": tally.pop("candidates", 0), "rejections": dict(sorted(tally.items()))}
     return _outcomes("attack", rows.examples, source, digest(rows, stage.arguments["generator"]), about, named, numbers)
 

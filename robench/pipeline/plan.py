@@ -195,6 +195,14 @@ class Planner:
     def _fixed_rows(self, size: int) -> Rows:
         return draw(self.sets[self.main], size, self.suite.sources[self.main], "attack")
 
+    @cached_property
+    def _attacked(self) -> Rows:
+        return self._fixed_rows(self.suite.attacked_rows)
+
+    @cached_property
+    def _explained(self) -> Rows:
+        return self._fixed_rows(self.suite.agreement.rows)
+
     def run(self, entry: Entry, seed: int | None) -> Run:
         suite, inputs = self.suite, self.inputs
         seed = seed if entry.needs else None
@@ -207,11 +215,12 @@ class Planner:
 
         for name in self.measured:
             run.predictions[name] = self.predict(model, self.sets[name], f"{who}: predicting {name}")
-        attacked = self._fixed_rows(suite.attacked_rows) if suite.attacks else None
         for generator in map(inputs.generator, suite.attacks):
-            assert attacked
-            run.attacks[generator.title] = self.generate(f"{who}: attacking", model, attacked, generator, "attack")
-        if attacked and suite.train:
+            run.attacks[generator.title] = self.generate(
+                f"{who}: attacking", model, self._attacked, generator, "attack"
+            )
+        if suite.attacks and suite.train:
+            attacked = self._attacked
             pairs = self.generate(
                 "untrained: attacking", self.base, attacked, inputs.generator(suite.attacks[0]), "attack"
             )
@@ -220,7 +229,7 @@ class Planner:
                 title, stages.transfer, len(attacked), PREDICT_SHARD, model=model, rows=attacked, pairs=pairs
             )
         if suite.agreement.rows:
-            rows = self._fixed_rows(suite.agreement.rows)
+            rows = self._explained
             substitutions = inputs.generator(suite.agreement.substitutions)
             run.explanation = self._stage(
                 f"{who}: explaining {len(rows)} pairs",
