@@ -16,7 +16,7 @@ import robench
 from robench.models import classifier, masked_lm
 
 # TextAttack's recipes have no limit on edits or queries, and its side runs without a sentence encoder.
-SETTINGS = {"max_share": 1, "max_queries": 10**6, "check_labels": False}
+SETTINGS = {"max_share": 1, "max_queries": 10**6, "check_labels": False, "judge": None}
 RECIPE_SETTINGS = {"bae": {"min_cosine": None}}
 model_seconds = 0.0
 

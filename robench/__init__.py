@@ -10,10 +10,11 @@ if TYPE_CHECKING:
     from robench.api.exporting import export
     from robench.api.fetching import fetch
     from robench.api.generation import generate
+    from robench.api.reviewing import review
     from robench.api.running import run
     from robench.api.scaffolding import init
 
-__all__ = ["CheckFailed", "InputError", "evaluate", "export", "fetch", "generate", "init", "run"]
+__all__ = ["CheckFailed", "InputError", "evaluate", "export", "fetch", "generate", "init", "review", "run"]
 
 _HOMES = {
     "evaluate": "evaluation",
@@ -21,6 +22,7 @@ _HOMES = {
     "fetch": "fetching",
     "generate": "generation",
     "init": "scaffolding",
+    "review": "reviewing",
     "run": "running",
 }
 

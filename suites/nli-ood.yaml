@@ -87,6 +87,8 @@ method:
   sample: 200
   training: {steps: 100, batch_size: 8, learning_rate: 1e-5, warmup_steps: 10}
 baselines: [untrained, luu-2023]
+baseline_settings:
+  robench-1: {sample: 1000, training: {steps: 64, learning_rate: 3e-5}}
 
 presets:
   smoke:
@@ -96,6 +98,7 @@ presets:
     attacked_rows: 12
     agreement: {rows: 4}
     method: {sample: 12, training: {steps: 4, warmup_steps: 1}}
+    baseline_settings: {robench-1: null}
   paper:
     model: FacebookAI/roberta-large-mnli
     masked_lm: FacebookAI/roberta-large
@@ -119,3 +122,4 @@ presets:
       sample: 1200
       # Luu's five epochs over 1,200 rows and their edits, as a fixed number of steps that the control shares.
       training: {steps: 1500, warmup_steps: 50}
+    baseline_settings: {robench-1: null}

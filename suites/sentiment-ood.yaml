@@ -105,6 +105,8 @@ method:
   sample: 200
   training: {steps: 100, batch_size: 8, learning_rate: 1e-5, warmup_steps: 10}
 baselines: [untrained, luu-2023]
+baseline_settings:
+  robench-1: {sample: 1500, training: {steps: 150, learning_rate: 1e-4}}
 
 presets:
   smoke:
@@ -116,6 +118,7 @@ presets:
     attacked_rows: 12
     agreement: {rows: 4}
     method: {sample: 12, training: {steps: 4, warmup_steps: 1}}
+    baseline_settings: {robench-1: null}
   paper:
     model: cardiffnlp/twitter-roberta-base-sentiment
     model_labels: {0: negative, 1: neutral, 2: positive}
@@ -133,3 +136,4 @@ presets:
       sample: 1200
       # Luu's five epochs over 1,200 rows and their edits, as a fixed number of steps that the control shares.
       training: {steps: 1500, warmup_steps: 50}
+    baseline_settings: {robench-1: null}

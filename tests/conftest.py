@@ -5,11 +5,14 @@ from pathlib import Path
 
 import pytest
 import tiny
+import transformers as hf
 from click.testing import CliRunner
 from hypothesis import settings
 
+import robench
 from robench import registry
 from robench.cli import main
+from robench.config.base import nest
 from robench.text.lexicons import NLTK_PACKAGES, find_nltk_package, nltk_packages
 
 settings.register_profile("quick", max_examples=100, derandomize=True, deadline=None, database=None)
@@ -49,14 +52,39 @@ def masked_lm(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def inference_models(tmp_path_factory):
+    """A judge, and a checker with other weights."""
+    network, tokenizer = tiny.inference_model()
+    judge = tiny.save(tmp_path_factory.mktemp("judge"), network, tokenizer)
+    network.classifier.weight.data *= 2
+    return judge, tiny.save(tmp_path_factory.mktemp("checker"), network, tokenizer)
+
+
+@pytest.fixture(scope="session")
+def language_model(tmp_path_factory):
+    return tiny.save(tmp_path_factory.mktemp("language"), *tiny.build("gpt2", hf.AutoModelForCausalLM))
+
+
+@pytest.fixture(scope="session")
 def folders(tmp_path_factory):
     return {name: tiny.save(tmp_path_factory.mktemp(name), *tiny.build(name)) for name in tiny.ARCHITECTURES}
 
 
 @pytest.fixture
-def helpers(masked_lm):
-    """Settings that make every generator use the tiny masked LM, and need no NLTK data."""
-    return {"masked_lm": masked_lm, "encoder": masked_lm, "lexicon": "packaged"}
+def helpers(masked_lm, inference_models, language_model):
+    """Settings that make every generator and judge use tiny models, and need no NLTK data."""
+    judge, checker = inference_models
+    models = {"masked_lm": masked_lm, "encoder": masked_lm, "checker": checker, "fluency_lm": language_model}
+    return {**models, "judge.model": judge, "lexicon": "packaged"}
+
+
+@pytest.fixture
+def generate(model, reviews, helpers):
+    def call(generator, data=reviews, victim=model, text="text", goal="flip", seed=0, labels=None, **settings):
+        options = {"generator": generator, "goal": goal, "seed": seed, "labels": labels, "out": "edits.jsonl"}
+        return robench.generate(victim, data, text=text, label="label", settings=helpers | settings, **options)
+
+    return call
 
 
 @pytest.fixture
@@ -81,7 +109,7 @@ def write_suite(tmp_path, model, helpers, write_csv):
         suite = {
             "labels": tiny.LABELS,
             "model": model,
-            **helpers,
+            **nest(helpers),
             "train": {"file": write_csv("train.csv", rows[:80]), **columns},
             "validation": {"file": write_csv("validation.csv", rows[80:100]), **columns},
             "tests": {

@@ -20,11 +20,12 @@ from robench.text.lexicons import lexicon
 from robench.text.words import is_negation, words
 
 SMALL = {
+    "faithful": {"min_cosine": -1, "min_word_cosine": -1, "min_probability": None},
     "genetic": {"size": 6, "generations": 3},
     "iga": {"size": 6, "generations": 3},
     "pso": {"size": 6, "iterations": 3},
 }
-CHOICES = [{"name": name, **SMALL.get(name, {})} for name in registry.generators.all() if name != "recipe"]
+CHOICES = [{"name": name, **SMALL.get(name, {})} for name in registry.generators.all() if name not in ("recipe", "llm")]
 CHOICES += [{"name": "bae", "form": form} for form in ("I", "R/I", "R+I")]
 AWKWARD = [
     "good",
@@ -52,15 +53,6 @@ def spliced(case):
             position = edit["end"]
         fields.append("".join(pieces) + text[position:])
     return fields
-
-
-@pytest.fixture
-def generate(model, reviews, helpers):
-    def call(generator, data=reviews, victim=model, goal="flip", seed=0, labels=None, **settings):
-        options = {"generator": generator, "goal": goal, "seed": seed, "labels": labels}
-        return robench.generate(victim, data, text="text", label="label", settings=helpers | settings, **options)
-
-    return call
 
 
 @pytest.mark.parametrize("queries", [400, 25])

@@ -100,6 +100,19 @@ def sentiment_model():
     return teach(model, [batch | {"labels": torch.tensor([LABELS.index(each) for each in labels])}] * 60), tokenizer
 
 
+def inference_model():
+    """Takes two positive reviews for entailment, and any others for contradiction."""
+    model, tokenizer = build("bert", labels=["contradiction", "ENTAILMENT", "neutral"], spread=0.1)
+    rows, rng = reviews(300), random.Random(0)
+
+    def batch():
+        pairs = [rng.sample(rows, 2) for _ in range(32)]
+        inputs = tokenizer([(a[0], b[0]) for a, b in pairs], padding=True, return_tensors="pt")
+        return {**inputs, "labels": torch.tensor([int(a[1] == b[1] == "positive") for a, b in pairs])}
+
+    return teach(model, (batch() for _ in range(200)), 2e-3), tokenizer
+
+
 def masked_lm():
     model, tokenizer = build("bert", hf.AutoModelForMaskedLM, spread=0.05)
     batch = tokenizer([text for text, _ in reviews(48)], padding=True, return_tensors="pt")

@@ -68,9 +68,8 @@ def export(record: str | os.PathLike[str], to: str | os.PathLike[str], *, device
         standings = Standings([own, *(carry_out(executor, planner, planner.run(each, asked.seed)) for each in others)])
         pairs = [
             {"round": number, "id": row_id, "label": row.label, "original": row.original, "edited": row.edited}
-            for number, (training, described) in enumerate(zip(run.trainings, own.rounds, strict=True), 1)
-            for rows in [sampled_rows(executor, *(training.arguments[key] for key in ("pool", "subset", "generation")))]
-            for row_id, row in zip(described.sampled, rows, strict=True)
+            for number, training in enumerate(run.trainings, 1)
+            for row_id, row in sampled_rows(executor, training)
         ]
         write_text(folder / "pairs.jsonl", json_lines(pairs))
         write_text(folder / "README.md", model_card.render(own, standings))

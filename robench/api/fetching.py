@@ -18,6 +18,8 @@ from robench.errors import Problems
 from robench.files import atomically, write_text
 from robench.models.checkpoints import Checkpoint, find_checkpoint
 from robench.notes import note
+from robench.pipeline.attacks import models_of
+from robench.pipeline.judging import prepare_judge
 from robench.pipeline.methods import choose_methods
 from robench.text.lexicons import NLTK_PACKAGES, find_nltk_package, lexicon, nltk_packages
 
@@ -89,12 +91,15 @@ def fetch(
     choices = [*loaded.attacks, loaded.agreement.substitutions, loaded.method.generator]
     choices += [entry.method.generator for entry in choose_methods(loaded, [], {}, {})]
     choices += [Choice.parse(each, "The generator") for each in listed(generator)]
-    needs = {need for choice in choices if choice for need in choice.call(registry.generators).needs}
+    recipes = [choice.call(registry.generators) for choice in choices if choice]
+    needs = {need for recipe in recipes for need in recipe.needs}
     names = [loaded.model or (loaded.base.start if loaded.base else None)]
-    names += [name for need, name in (("masked-lm", loaded.masked_lm), ("encoder", loaded.encoder)) if need in needs]
-    for name in filter(None, names):
-        with problems.noting():
-            _fetch_model(find_checkpoint(name), to / "models")
+    names += sorted({name for recipe in recipes for name in models_of(recipe, loaded).values()})
+    with problems.noting():
+        found = [find_checkpoint(name) for name in names if name]
+        ready = prepare_judge(loaded, find_checkpoint, found) if loaded.attacks else None
+        for checkpoint in filter(None, [*found, *((ready.model, ready.fluency_lm) if ready else ())]):
+            _fetch_model(checkpoint, to / "models")
     # The lexicons are small, so all of them come, whichever generator is used there.
     wanted = set(NLTK_PACKAGES) if loaded.lexicon == "nltk" and needs & set(NLTK_PACKAGES) else needs & {"synonyms"}
     with problems.noting():

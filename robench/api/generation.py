@@ -1,12 +1,13 @@
 """`robench generate`: counterfactuals for a user's model and data."""
 
 import json
+import math
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, geometric_mean
 from typing import TYPE_CHECKING, Any
 
 from robench import registry
@@ -60,7 +61,9 @@ def _sort_settings(choice: Choice, settings: Mapping[str, Any]) -> tuple[dict[st
             changes[key] = value
         else:
             raise unknown(
-                "setting", key, [*own, *EditLimits.model_fields, "masked_lm", "lexicon", "language", "max_length"]
+                "setting",
+                key,
+                [*own, *EditLimits.model_fields, "judge", "masked_lm", "lexicon", "language", "max_length"],
             )
     return merge(choice.model_dump(), parameters), changes
 
@@ -108,7 +111,10 @@ def generate(
     stage = planner.generate(
         "Editing", planner.base, rows, ready, [seed, "generate"], goal="miss" if goal == "miss" else "flip"
     )
-    found_cases = cases_of(executor, stage)
+    found_cases, judging = cases_of(executor, stage), planner.judge(stage)
+    verdicts: list[Any] = (
+        executor.items(judging) if judging else [{"verdict": "unjudged", "log_perplexity_ratio": None}] * len(rows)
+    )
     cases = [
         {
             "id": example.id,
@@ -118,14 +124,19 @@ def generate(
             "edited": list(apply(example.fields, draft_of(case))),
             "label": example.label or None,
             **{key: case[key] for key in ("prediction", "edited_prediction", "queries", "words_changed", "truncated")},
+            "verdict": None if judged["verdict"] == "unjudged" else judged["verdict"],
+            "perplexity_ratio": None if (ratio := judged["log_perplexity_ratio"]) is None else math.exp(ratio),
             "edits": [edit._asdict() for edit in draft_of(case)],
             "model_digest": None if isinstance(found, BlackBox) else found.key,
         }
-        for example, case in sorted(zip(rows.examples, found_cases, strict=True), key=lambda pair: pair[0].row)
+        for example, case, judged in sorted(
+            zip(rows.examples, found_cases, verdicts, strict=True), key=lambda x: x[0].row
+        )
     ]
     if out is not None:
         write_text(Path(out), json_lines(cases))
-    summary = _summarise(cases) | {
+    summary = _summarise(cases, bool(judging)) | {
+        "judge": planner.inputs.judge and planner.inputs.judge.describe(),
         "seconds": executor.result(stage).seconds,
         "dropped": rows.counts["unlabelled"],
         "generator": ready.title,
@@ -147,7 +158,7 @@ def _check_out(out: Path, source: Mapping[str, Any]) -> None:
         raise InputError(f"The edits are written as JSON Lines. Give --out a name such as {out.stem}.jsonl.")
 
 
-def _summarise(cases: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def _summarise(cases: Sequence[Mapping[str, Any]], judged: bool) -> dict[str, Any]:
     def mean(values: list[Any]) -> float | None:
         return fmean(values) if values else None
 
@@ -156,11 +167,20 @@ def _summarise(cases: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 
     attempted = [case for case in cases if case["outcome"] != "already-wrong"]
     flipped = [case for case in attempted if case["outcome"] == "flipped"]
+    ratios = [case["perplexity_ratio"] for case in flipped if case["perplexity_ratio"]]
+    validity = {
+        "valid": sum(case["verdict"] == "valid" for case in flipped),
+        "undecided": sum(case["verdict"] == "undecided" for case in flipped),
+        "valid_share": mean([case["verdict"] == "valid" for case in flipped]),
+        "valid_flip_rate": mean([case["verdict"] == "valid" for case in attempted]),
+        "perplexity_ratio": geometric_mean(ratios) if ratios else None,
+    }
     return {
         "n": len(cases),
         "attempted": len(attempted),
         "flipped": len(flipped),
         "flip_rate": flip_rate(attempted),
+        **(validity if judged else dict.fromkeys(validity)),
         "flip_rate_when_right": flip_rate([case for case in attempted if case["label"] == case["prediction"]]),
         "flip_rate_when_wrong": flip_rate([c for c in attempted if c["label"] not in (None, c["prediction"])]),
         "mean_edits": mean([case["words_changed"] for case in flipped]),

@@ -24,6 +24,8 @@ from robench.errors import InputError
 def command(settings: dict[str, Any], label_check: bool, as_json: bool, **given: Any) -> None:
     """Edit each row of your data until the model's prediction flips."""
     from robench.api.generation import generate
+    from robench.reporting.formats import printable
+    from robench.reporting.grids import judge_title
 
     if not given["data"]:
         raise InputError("Name the data with --data.")
@@ -35,6 +37,14 @@ def command(settings: dict[str, Any], label_check: bool, as_json: bool, **given:
     click.echo(f" in {summary['seconds']:.1f} s.")
     if summary["flipped"]:
         click.echo(f"Words changed: {summary['mean_edits']:.2f} a flip. Queries: {summary['mean_queries']:.1f} a row.")
+    if summary["flipped"] and summary["judge"]:
+        click.echo(
+            f"Model-judged valid: {summary['valid']} of them ({summary['valid_share']:.0%}), which is "
+            f"{summary['valid_flip_rate']:.1%} of the rows. Undecided: {summary['undecided']}. "
+            f"Judge: {printable(judge_title(summary['judge']))}."
+        )
+    if summary["perplexity_ratio"]:
+        click.echo(f"Perplexity: {summary['perplexity_ratio']:.2f} times the original's.")
     click.echo("Outcomes: " + ", ".join(f"{name} {count}" for name, count in summary["outcomes"].items()) + ".")
     if summary["truncated"]:
         click.echo(f"{summary['truncated']} row(s) are longer than the model reads. Only what it reads was edited.")

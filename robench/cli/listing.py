@@ -4,7 +4,7 @@ import click
 
 from robench.cli import options
 
-KINDS = ("samplers", "generators", "trainers", "explainers", "metrics", "suites", "baselines")
+KINDS = ("samplers", "generators", "trainers", "explainers", "judges", "metrics", "suites", "baselines")
 RECIPE_PARTS = ("searches", "proposers", "constraints")
 
 

@@ -5,19 +5,24 @@ from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from robench.errors import InputError, unknown
 from robench.files import decode
 from robench.registry import Registry
 
 MAX_YAML_BYTES = 1_000_000
-CHOICE_KEYS = ("sampler", "generator", "trainer", "explainer", "substitutions")
+CHOICE_KEYS = ("sampler", "generator", "trainer", "explainer", "substitutions", "judge")
 
 Item = TypeVar("Item")
 OneOrMore = Annotated[
     list[Item], BeforeValidator(lambda value: list(value) if isinstance(value, list | tuple) else [value])
 ]
+
+
+def optional(default: Any, **bounds: Any) -> Any:
+    """A setting that is written down only when it is changed, so that the ids of stored runs do not depend on it."""
+    return Field(default, exclude_if=lambda value: value == default, **bounds)
 
 
 class Parsed(BaseModel):

@@ -1,10 +1,11 @@
 """A method: sampler, generator and trainer, with their parameters."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from robench.config.base import Choice, Settings, locate, read_yaml
+from robench.config.base import Choice, Settings, locate, merge, optional, read_yaml
 
 
 class Training(Settings):
@@ -13,6 +14,7 @@ class Training(Settings):
     learning_rate: PositiveFloat = 1e-5
     warmup_steps: NonNegativeInt = 10
     weight_decay: NonNegativeFloat = 0.01
+    dropout: bool = optional(True)
 
 
 class Method(Settings):
@@ -22,10 +24,19 @@ class Method(Settings):
     rounds: PositiveInt = 1
     sample: PositiveInt = 200
     training: Training = Training()
+    reviewed: str | None = optional(None)
+    """A sheet from `robench review`, whose pairs stand in for the sampler and the generator."""
+    balanced: bool = optional(False)
+    """Sample each class equally."""
+    replay: float = optional(0.0, ge=0, lt=1)
+    """The share of the lessons that are ordinary rows of the pool."""
+    average: float = optional(0.0, ge=0, lt=1)
+    """The share of the way that the tuned weights go back to those that training started from."""
 
 
-def read_baseline(name: str) -> tuple[str, str, dict[str, Any]]:
-    """The name, the summary, and the changes to the suite's default method."""
+def read_baseline(name: str, settings: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """Its name, and its changes to the suite's default method. `settings` are the suite's `baseline_settings`."""
     path = locate("baseline", name)
     changes = read_yaml(path)
-    return changes.pop("name", path.stem), changes.pop("summary", ""), changes
+    name, _ = changes.pop("name", path.stem), changes.pop("summary", "")
+    return name, merge(changes, settings.get(name) or {})

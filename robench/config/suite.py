@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
-from robench.config.base import Choice, OneOrMore, Settings, is_yaml, locate, merge, read_yaml
+from robench.config.base import Choice, OneOrMore, Settings, is_yaml, locate, merge, optional, read_yaml
 from robench.config.method import Method, Training
 from robench.config.source import Source
 from robench.errors import InputError, unknown
@@ -57,6 +57,7 @@ class Suite(Settings):
 
     masked_lm: str = "distilbert/distilroberta-base"
     encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    checker: str = optional("cross-encoder/nli-deberta-v3-xsmall")
     lexicon: Literal["nltk", "packaged"] = "nltk"
 
     train: Source | None = None
@@ -68,9 +69,13 @@ class Suite(Settings):
     attacks: OneOrMore[Choice] = Field(default_factory=lambda: [Choice(name="bae-r")])
     attacked_rows: PositiveInt = 200
     agreement: Agreement = Agreement()
+    judge: Choice | None = optional(Choice(name="auto"))
+    fluency_lm: str | None = optional("distilbert/distilgpt2")
 
     method: Method = Method()
     baselines: OneOrMore[str] = Field(default_factory=list)
+    baseline_settings: dict[str, dict[str, Any] | None] = optional({})
+    """This suite's changes to a baseline, by its name: a size or a learning rate fits one model and pool."""
 
     @model_validator(mode="before")
     @classmethod
@@ -86,6 +91,11 @@ class Suite(Settings):
         if len(set(folded)) < len(folded):
             raise ValueError("a label stands twice")
         return folded
+
+    @field_validator("judge", mode="before")
+    @classmethod
+    def _name_judge(cls, judge: Any) -> Any:
+        return {"name": "auto", **judge} if isinstance(judge, dict) else None if judge == "none" else judge
 
     @field_validator("tests", mode="before")
     @classmethod
@@ -181,8 +191,14 @@ def _anchor(node: Any, folder: Path, key: str = "") -> Any:
         return [_anchor(item, folder, key) for item in node]
     if isinstance(node, str):
         path = folder / Path(node).expanduser()
-        is_folder = key in ("model", "start", "masked_lm", "encoder", "hub") and path.is_dir()
-        if key in ("file", "vectors") or is_folder or (key in ("generator", "attacks", "baselines") and is_yaml(node)):
+        is_folder = (
+            key in ("model", "start", "masked_lm", "encoder", "checker", "fluency_lm", "llm", "hub") and path.is_dir()
+        )
+        if (
+            key in ("file", "vectors", "reviewed")
+            or is_folder
+            or (key in ("generator", "attacks", "baselines") and is_yaml(node))
+        ):
             return str(path)
     return node
 

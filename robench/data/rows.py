@@ -54,6 +54,10 @@ def _content(fields: Fields, label: str) -> bytes:
     return "".join(f"{len(text)}:{text}" for text in (*fields, label)).encode()
 
 
+def row_id(fields: Fields, label: str) -> str:
+    return hashlib.sha256(_content(fields, label)).hexdigest()[:ID_LENGTH]
+
+
 def load_rows(source: Source, labels: list[str]) -> Rows:
     tag_names = list(dict.fromkeys(filter(None, [source.group, source.cells, *source.slices, *source.stratify])))
     named = filter(None, [*source.text, source.label, *tag_names])

@@ -1,6 +1,7 @@
 """Constraints: which words may be edited, and which edits are allowed."""
 
 from functools import lru_cache
+from itertools import product
 from typing import Annotated
 
 from pydantic import Field, PositiveInt
@@ -18,18 +19,18 @@ TAG_WINDOW = 4, 3
 
 
 @lru_cache(maxsize=1024)
-def _window(fields: Fields, draft: Draft, span: Span) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def window_of(fields: Fields, draft: Draft, span: Span) -> tuple[tuple[str, ...], tuple[str, ...]]:
     left, right = surroundings(fields, draft, span)
     return tuple(tokens(left[-120:])[-TAG_WINDOW[0] :]), tuple(tokens(right[:120])[: TAG_WINDOW[1]])
 
 
 def tag_of(task: Task, draft: Draft, edit: Edit) -> str:
     """The part of speech of the edit's text in its place."""
-    before, after = _window(task.fields, draft, edit.span)
+    before, after = window_of(task.fields, draft, edit.span)
     return task.lexicon.tag((*before, edit.text, *after), len(before))
 
 
-def _replaces_one_word(task: Task, edit: Edit) -> bool:
+def replaces_one_word(task: Task, edit: Edit) -> bool:
     return len(task.old(edit).split()) == 1 == len(edit.text.split())
 
 
@@ -47,7 +48,7 @@ def negations() -> Constraint:
     return Constraint(
         "negations",
         word=lambda task, word: not is_negation(word.text),
-        edit=lambda task, draft, edit: not is_negation(edit.text.strip()),
+        edit=lambda task, draft, edit: not any(map(is_negation, tokens(edit.text))),
         needs=("english",),
     )
 
@@ -57,7 +58,11 @@ def antonyms() -> Constraint:
     """Do not replace a word by one of its WordNet antonyms."""
     return Constraint(
         "antonyms",
-        edit=lambda task, draft, edit: not task.lexicon.are_antonyms(task.old(edit), edit.text),
+        edit=lambda task, draft, edit: (
+            not any(
+                task.lexicon.are_antonyms(old, new) for old, new in product(task.old(edit).split(), edit.text.split())
+            )
+        ),
         needs=("synonyms",),
     )
 
@@ -67,7 +72,7 @@ def part_of_speech(*, noun_verb: bool = False) -> Constraint:
     """Keep the universal tag in context. With `noun_verb`, those two may swap."""
 
     def allows(task: Task, draft: Draft, edit: Edit) -> bool:
-        if not _replaces_one_word(task, edit):
+        if not replaces_one_word(task, edit):
             return True
         tags = {tag_of(task, draft, edit._replace(text=task.old(edit))), tag_of(task, draft, edit)}
         return len(tags) == 1 or (noun_verb and tags == {"NOUN", "VERB"})

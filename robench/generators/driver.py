@@ -11,7 +11,7 @@ from robench.data.rows import Example
 from robench.errors import InputError
 from robench.explainers import Question
 from robench.generators.parts import Recipe
-from robench.generators.requests import Attribute, Embed, Fill, Gradient, Request, Score
+from robench.generators.requests import Attribute, Embed, Fill, Gradient, Infer, Request, Score, Write
 from robench.generators.task import Limits, OutOfQueries, Task, steps
 from robench.hashing import digest, random_stream
 from robench.registry import explainers
@@ -33,6 +33,8 @@ class Models:
     lexicon: Lexicon
     masked_lm: Any = None
     encoder: Any = None
+    writer: Any = None
+    checker: Any = None
 
 
 def run_searches(
@@ -52,7 +54,7 @@ def run_searches(
         target = classifier.labels.index(example.label) if goal == "miss" else int(own_logits.argmax())
         rng = random_stream(stream, example.id)
         near = tuple(text[: end + _UNSEEN_MARGIN] for text, end in zip(example.fields, own_seen, strict=True))
-        tasks.append(Task(near, own_seen, own_logits, target, recipe, limits, models.lexicon, rng))
+        tasks.append(Task(near, own_seen, own_logits, classifier.labels, target, recipe, limits, models.lexicon, rng))
 
     drafts, exhausted = _advance(tasks, models, finished_one)
     for task, draft in zip(tasks, drafts, strict=True):
@@ -95,10 +97,11 @@ def _outcome(task: Task, draft: Draft, final_class: int, exhausted: bool) -> str
 
 
 def _check_contract(task: Task, draft: Draft) -> None:
-    ends = {word.field: word.end for word in task.open_words}
     if task.size(draft) > task.max_edits:
         raise InputError(f"The generator changed {task.size(draft)} words where the budget is {task.max_edits}.")
-    if any(edit.end > ends.get(edit.field, -1) + 3 for edit in draft):  # punctuation may follow the last word
+    if any(twin not in draft for edit in draft for twin in task.with_twins(edit)):
+        raise InputError("This search cannot change a word in both fields at once. Use shared-words without `both`.")
+    if not all(map(task.reaches, draft)):
         raise InputError("The generator edited a frozen field, or text that the model does not see.")
 
 
@@ -184,7 +187,29 @@ def _gradient(models: Models, requests: list[Gradient]) -> list[Any]:
     return models.classifier.slopes([each.text for each in requests], [each.target for each in requests])
 
 
-_ANSWERS: dict[type, Any] = {Score: _score, Embed: _embed, Fill: _fill, Gradient: _gradient, Attribute: _attribute}
+def _infer(models: Models, requests: list[Infer]) -> list[list[dict[str, float]]]:
+    from scipy.special import softmax
+
+    def probabilities(pairs: list[Any]) -> list[dict[str, float]]:
+        rows = softmax(models.checker.logits(pairs), axis=1).tolist()
+        return [dict(zip(models.checker.labels, row, strict=True)) for row in rows]
+
+    return _without_repeats([each.pairs for each in requests], probabilities)
+
+
+def _write(models: Models, requests: list[Write]) -> list[list[str]]:
+    return _without_repeats([each.prompts for each in requests], models.writer.write)
+
+
+_ANSWERS: dict[type, Any] = {
+    Score: _score,
+    Embed: _embed,
+    Fill: _fill,
+    Gradient: _gradient,
+    Attribute: _attribute,
+    Infer: _infer,
+    Write: _write,
+}
 
 
 def total_tally(cases: Sequence[dict[str, Any]]) -> Counter[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from robench.config.base import Choice
 from robench.text.edits import Draft, Edit
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class Part:
     needs: tuple[str, ...] = ()
-    """From: gradients, masked-lm, encoder, tagger, polarity, synonyms, stopwords, english."""
+    """From: gradients, masked-lm, encoder, checker, tagger, polarity, synonyms, stopwords, english."""
     seeded: bool = False
     """Whether it draws from `task.rng`. Results that do not are shared between seeds."""
     files: tuple[Path, ...] = ()
@@ -26,6 +26,8 @@ class Part:
 class Proposer(Part):
     propose: Callable[["Task", Draft, Sequence[Word]], "Steps[list[list[Edit]]] | list[list[Edit]]"]
     """Edits for each of the words, likeliest first."""
+    once: bool = False
+    """Whether it reads the original alone, so that one answer for a word serves the whole search."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,17 @@ class Constraint(Part):
     edit: Callable[["Task", Draft, Edit], bool] = lambda task, draft, edit: True
     edits: Callable[["Task", Draft, list[Edit]], "Steps[list[Edit]]"] | None = None
     """Asks a model about all of a word's edits that passed the other checks, and keeps some, best first."""
+    twins: Callable[["Task", Edit], list[Edit]] = lambda task, edit: []
+    """Further edits that must go with an edit. `Task.try_edits` adds them."""
+    flip: Callable[["Task", Draft], "Steps[bool]"] | None = None
+    """Asks a model about a draft that flips the classifier. The search goes on from one that it refuses."""
+
+
+class Writer(NamedTuple):
+    """An instruction-tuned model: a checkpoint, or with `url` the name that a server knows it by."""
+
+    model: str
+    url: str | None
 
 
 @dataclass(frozen=True)
@@ -44,6 +57,7 @@ class Search(Part):
     is_noise: bool = False
     """Noise asks no classifier, so its edits are kept whether or not they flip it."""
     explainer: Choice | None = None
+    writer: Writer | None = None
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from robench.generators.parts import Proposer
 from robench.generators.requests import Fill
 from robench.generators.task import Steps, Task
 from robench.registry import proposers
+from robench.text import wordnet as lexical
 from robench.text.edits import Draft, Edit, Gap, surroundings
 from robench.text.vectors import check_vectors, word_vectors
 from robench.text.words import Span, Word, match_case
@@ -102,6 +103,36 @@ def wordnet(*, candidates: PositiveInt | None = None, same_tag: bool = False) ->
         return _replacements(word, task.lexicon.synonyms(word.text, tag), candidates)
 
     return Proposer(_for_each_word(edits_of), needs=("synonyms", "tagger") if same_tag else ("synonyms",))
+
+
+@proposers.register("near-synonyms")
+def near_synonyms(*, candidates: PositiveInt = 1000, senses: PositiveInt = 8) -> Proposer:
+    """Those of the masked LM's likeliest words that WordNet gives the same, a similar or the next broader sense.
+
+    Only the commonest `senses` of each word count. The masked LM supplies the inflection.
+    """
+
+    def propose(task: Task, draft: Draft, words: Sequence[Word]) -> Steps[list[list[Edit]]]:
+        tags = {word: tag_of(task, draft, Edit(*word)) for word in words}
+        near = {word: lexical.near_senses(word.text.casefold(), tags[word], senses) for word in words}
+        asked = [word for word in words if lexical.lemmas_of(near[word]) - lexical.base_forms(word.text.casefold())]
+        filled = yield from _fill(task, draft, [word.span for word in asked], candidates, 0)
+        options = dict(zip(asked, filled, strict=True))
+
+        def fits(word: Word, option: str) -> bool:
+            forms = lexical.base_forms(option)
+            return (
+                not forms.isdisjoint(lexical.lemmas_of(near[word]))
+                and forms.isdisjoint(lexical.base_forms(word.text.casefold()))
+                and not near[word].isdisjoint(lexical.main_senses(option, tags[word], senses))
+            )
+
+        return [
+            _replacements(word, (each for each in options.get(word, []) if each.islower() and fits(word, each)))
+            for word in words
+        ]
+
+    return Proposer(propose, once=True, needs=("masked-lm", "synonyms", "tagger"))
 
 
 @proposers.register("vectors")

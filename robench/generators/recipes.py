@@ -8,9 +8,9 @@ from pydantic import PositiveInt
 from robench import registry
 from robench.config.base import Choice
 from robench.errors import InputError
-from robench.generators import constraints, proposers
+from robench.generators import constraints, meaning, proposers
 from robench.generators.parts import Constraint, Proposer, Recipe
-from robench.generators.searches import greedy, guided, noise, population
+from robench.generators.searches import greedy, guided, noise, population, rewriting
 from robench.registry import generators
 
 ENCODER = "a sentence-transformers encoder for the Universal Sentence Encoder"
@@ -55,6 +55,46 @@ def guided_recipe(
 def guided_multilingual(*, candidates: PositiveInt = 50) -> Recipe:
     """`guided` without its English stopwords and tagger, for any language that the masked LM knows."""
     return replace(guided_recipe(candidates=candidates), constraints=[])
+
+
+def _meaning_constraints(both: bool, cosine: float, word_cosine: float, probability: float | None) -> list[Constraint]:
+    protected = [constraints.negations(), meaning.quantifiers(), meaning.numbers(), meaning.names()]
+    agreeing = [constraints.antonyms(), meaning.shared_words(both=both), meaning.inflection()]
+    drift = meaning.drift(min_cosine=cosine, min_word_cosine=word_cosine)
+    checked = [] if probability is None else [meaning.checker(min_probability=probability)]
+    return [constraints.stopwords(), *protected, *agreeing, drift, *checked]
+
+
+@generators.register("faithful")
+def faithful(
+    *,
+    candidates: PositiveInt = 1000,
+    senses: PositiveInt = 8,
+    min_cosine: meaning.Cosine = meaning.MIN_COSINE,
+    min_word_cosine: meaning.Cosine = meaning.MIN_WORD_COSINE,
+    min_probability: meaning.Probability | None = meaning.MIN_PROBABILITY,
+) -> Recipe:
+    """`guided` with near-synonyms alone and constraints that protect the meaning: fewer flips, more of them valid."""
+    return Recipe(
+        guided.guided(first_tries=40, tries=12),
+        [proposers.near_synonyms(candidates=candidates, senses=senses)],
+        _meaning_constraints(True, min_cosine, min_word_cosine, min_probability),
+    )
+
+
+@generators.register("llm")
+def llm(
+    *,
+    llm: str | None = None,
+    url: str | None = None,
+    tries: PositiveInt = 4,
+    min_cosine: meaning.Cosine = meaning.MIN_COSINE,
+    min_word_cosine: meaning.Cosine = meaning.MIN_WORD_COSINE,
+    min_probability: meaning.Probability | None = meaning.MIN_PROBABILITY,
+) -> Recipe:
+    """Minimal rewrites from an instruction-tuned model, local or at a `url`, under the constraints of `faithful`."""
+    limits = _meaning_constraints(False, min_cosine, min_word_cosine, min_probability)
+    return Recipe(rewriting.rewrites(llm=llm, url=url, tries=tries), (), limits)
 
 
 @generators.register("bae-r")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from robench.config.base import Choice
+from robench.models.chat import Prompt
 from robench.text.edits import Gap
 from robench.text.words import Fields, Span
 
@@ -42,4 +43,16 @@ class Embed(NamedTuple):
     texts: Sequence[str]
 
 
-Request = Score | Gradient | Attribute | Fill | Embed
+class Infer(NamedTuple):
+    """Answered, for each premise and hypothesis, with the checker's probabilities by class name."""
+
+    pairs: Sequence[Fields]
+
+
+class Write(NamedTuple):
+    """Answered with the instruction-tuned model's reply to each prompt."""
+
+    prompts: Sequence[Prompt]
+
+
+Request = Score | Gradient | Attribute | Fill | Embed | Infer | Write

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from functools import reduce
 from inspect import isgenerator
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
@@ -54,6 +55,7 @@ class Task:
         fields: Fields,
         seen: Sequence[int],
         logits: np.ndarray,
+        classes: Sequence[str],
         target: int,
         recipe: Recipe,
         limits: Limits,
@@ -61,10 +63,12 @@ class Task:
         rng: np.random.Generator,
     ) -> None:
         self.fields, self.target, self.recipe, self.lexicon, self.rng = fields, target, recipe, lexicon, rng
+        self.classes = classes
         # Segmenting a little past the end shows whether the last word that the model sees is whole.
         visible = tuple(text[: end + 100] for text, end in zip(fields, seen, strict=True))
         self.words = [word for word in words(visible) if word.end <= seen[word.field]]
         self.open_words = [word for word in self.words if word.field in limits.fields]
+        self._open_ends = {field: seen[field] for field in limits.fields}
         self.tally: Counter[str] = Counter()
         """Candidates, and rejections by constraint."""
         self.similarity: dict[Edit, float] = {}
@@ -73,6 +77,7 @@ class Task:
         self.max_edits = math.ceil(round(limits.max_share * len(self.words), 9))
         self.max_queries, self.queries = limits.max_queries, 1
         self.start = self.best = self._scored((), logits)
+        self._proposed: dict[tuple[Proposer, Word], list[Edit]] = {}
         self._known: dict[Draft, Scored] = {(): self.start}
 
     def _may_edit(self, word: Word) -> bool:
@@ -81,11 +86,21 @@ class Task:
             self.tally[refusal] += 1
         return refusal is None
 
+    def reaches(self, edit: Edit) -> bool:
+        """Whether it lies in an editable field, within what the model sees."""
+        return edit.end <= self._open_ends.get(edit.field, -1)
+
     def text(self, draft: Draft) -> Fields:
         return apply(self.fields, draft)
 
     def old(self, edit: Edit) -> str:
         return self.fields[edit.field][edit.start : edit.end]
+
+    def with_twins(self, edit: Edit) -> list[Edit]:
+        return [edit, *(twin for constraint in self.recipe.constraints for twin in constraint.twins(self, edit))]
+
+    def extended(self, draft: Draft, edit: Edit) -> Draft:
+        return reduce(with_edit, self.with_twins(edit), draft)
 
     def size(self, draft: Draft) -> int:
         """The words that a draft spends of the edit budget."""
@@ -119,12 +134,22 @@ class Task:
 
     def score(self, drafts: Sequence[Draft]) -> Steps[list[Scored]]:
         """Score drafts that could be the result."""
-        try:
-            return (yield from self.probe(drafts))
-        finally:
-            for scored in filter(None, map(self._known.get, drafts)):
-                if self._rank(scored) < self._rank(self.best):
-                    self.best = scored
+        affordable = drafts[: self.max_queries - self.queries]
+        results = []
+        for scored in (yield from self.probe(affordable)):
+            results.append((yield from self._confirmed(scored)) if scored.flipped else scored)
+            self.best = min(self.best, results[-1], key=self._rank)
+        if len(affordable) < len(drafts):
+            raise OutOfQueries
+        return results
+
+    def _confirmed(self, flip: Scored) -> Steps[Scored]:
+        """A flip that a constraint refuses looks worse than no edit, so that no search keeps it."""
+        for constraint in self.recipe.constraints:
+            if constraint.flip and not (yield from constraint.flip(self, flip.draft)):
+                self.tally[constraint.name] += 1
+                return Scored(flip.draft, self.start.margin + 1, self.start.log_doubt - 1, False)
+        return flip
 
     def _rank(self, scored: Scored) -> tuple[bool, int, float]:
         return not scored.flipped, len(scored.draft) if scored.flipped else 0, scored.margin
@@ -142,14 +167,29 @@ class Task:
         """Edits for each word, not yet checked against the constraints."""
         found: list[list[Edit]] = [[] for _ in at]
         for proposer in proposers or self.recipe.proposers:
-            for own, more in zip(found, (yield from steps(proposer.propose(self, draft, at))), strict=True):
-                own += more
+            known = self._proposed if proposer.once else {}
+            if new := [word for word in at if (proposer, word) not in known]:
+                answers = yield from steps(proposer.propose(self, () if proposer.once else draft, new))
+                known |= {(proposer, word): edits for word, edits in zip(new, answers, strict=True)}
+            for own, word in zip(found, at, strict=True):
+                own += known[proposer, word]
         return [[edit for edit in dict.fromkeys(own) if edit.text != self.old(edit)] for own in found]
 
     def _passing(self, draft: Draft, edits: Iterable[Edit]) -> Iterator[Edit]:
         for edit in edits:
-            refusal = next((each.name for each in self.recipe.constraints if not each.edit(self, draft, edit)), None)
-            if not refusal and self.size(with_edit(draft, edit)) > self.max_edits:
+            together = self.with_twins(edit)
+            refusal = next(
+                (
+                    rule.name
+                    for rule in self.recipe.constraints
+                    for each in together
+                    if not rule.edit(self, draft, each)
+                ),
+                None,
+            )
+            if not refusal and not all(map(self.reaches, together)):
+                refusal = "out of reach"
+            if not refusal and self.size(self.extended(draft, edit)) > self.max_edits:
                 refusal = "edit budget"
             if refusal:
                 self.tally[refusal] += 1
@@ -176,7 +216,7 @@ class Task:
         return (yield from self.allowed(draft, edits, first))
 
     def try_edits(self, draft: Draft, edits: Sequence[Edit]) -> Steps[list[Scored]]:
-        return (yield from self.score([with_edit(draft, edit) for edit in edits]))
+        return (yield from self.score([self.extended(draft, edit) for edit in edits]))
 
     def shuffled(self, items: Sequence[Result]) -> list[Result]:
         return [items[index] for index in self.rng.permutation(len(items))]

@@ -1,6 +1,8 @@
-"""How far two attributions over the same positions agree."""
+"""How far two attributions, or two raters, agree."""
 
 import numpy as np
+
+from robench.metrics import Statistic, ratio
 
 
 def agreement(original: np.ndarray, edited: np.ndarray, k: int) -> tuple[float | None, float | None]:
@@ -15,3 +17,16 @@ def agreement(original: np.ndarray, edited: np.ndarray, k: int) -> tuple[float |
     k = min(k, len(original))
     first, second = (set(np.argsort(-scores, kind="stable")[:k]) for scores in (original, edited))
     return tau, len(first & second) / k
+
+
+def cohens_kappa(first: np.ndarray, second: np.ndarray) -> Statistic | None:
+    """For two columns of booleans. None where all of both are the same, so that chance explains everything."""
+
+    def formula(sums: np.ndarray) -> np.ndarray:
+        size, same, yes_first, yes_second = np.moveaxis(sums, -1, 0)
+        chance = yes_first * yes_second + (size - yes_first) * (size - yes_second)
+        return ratio(same * size - chance, size**2 - chance)
+
+    if len({*first.tolist(), *second.tolist()}) < 2:
+        return None
+    return Statistic(np.stack([np.ones(len(first)), first == second, first, second], axis=1), formula, (-1, 1))

@@ -18,8 +18,16 @@ def _class_counts(outcomes: Outcomes) -> np.ndarray:
     return np.hstack([predicted & true, predicted, true]).astype(float)
 
 
+def _having(outcomes: Outcomes, column: str, level: str) -> np.ndarray:
+    return np.array(outcomes.levels[column])[outcomes[column].astype(int)] == level
+
+
 def ended_in(outcomes: Outcomes, outcome: str) -> np.ndarray:
-    return np.array(outcomes.levels["outcome"])[outcomes["outcome"].astype(int)] == outcome
+    return _having(outcomes, "outcome", outcome)
+
+
+def _valid(outcomes: Outcomes) -> np.ndarray:
+    return _having(outcomes, "verdict", "valid")
 
 
 @metrics.register("accuracy", on="predictions", better="higher")
@@ -53,10 +61,10 @@ def r3(outcomes: Outcomes) -> Statistic:
     return Statistic(_class_counts(outcomes), formula, (-1, 1))
 
 
-@metrics.register("excluded-class-rate", on="predictions", better="lower")
-def excluded_class_rate(outcomes: Outcomes) -> Statistic | None:
+@metrics.register("excluded-class-rate", on="predictions", better="lower", reads="excluded")
+def excluded_class_rate(outcomes: Outcomes) -> Statistic:
     """How often the model's first choice is a class that the set lacks, such as neutral on IMDB."""
-    return mean(outcomes["excluded"] == 1) if "excluded" in outcomes.columns else None
+    return mean(outcomes["excluded"] == 1)
 
 
 @metrics.register("contrast-consistency", on="predictions", better="higher")
@@ -81,6 +89,25 @@ def flip_rate(outcomes: Outcomes) -> Statistic:
     return mean(ended_in(outcomes, "flipped"))
 
 
+@metrics.register("valid-share", on="attack", reads="verdict")
+def valid_share(outcomes: Outcomes) -> Statistic:
+    """The share of the flips that are model-judged to keep the label. Undecided ones do not count as valid."""
+    return mean(_valid(outcomes), ended_in(outcomes, "flipped"))
+
+
+@metrics.register("valid-flip-rate", on="attack", better="lower", reads="verdict")
+def valid_flip_rate(outcomes: Outcomes) -> Statistic:
+    """The share of attacked rows with a flip that is model-judged to keep the label."""
+    return mean(_valid(outcomes))
+
+
+@metrics.register("perplexity-ratio", on="attack", unit="number", reads="log_perplexity_ratio")
+def perplexity_ratio(outcomes: Outcomes) -> Statistic:
+    """Fluency: the perplexity of a flip's edited passages over the original ones', as a geometric mean."""
+    logarithm = mean(outcomes["log_perplexity_ratio"])
+    return logarithm._replace(formula=lambda sums: np.exp(logarithm.formula(sums)), bounds=(0, np.inf))
+
+
 @metrics.register("success-rate", on="attack", better="lower")
 def success_rate(outcomes: Outcomes) -> Statistic:
     """The flip rate among the rows that the model got right."""
@@ -93,25 +120,35 @@ def flip_rate_when_wrong(outcomes: Outcomes) -> Statistic:
     return mean(ended_in(outcomes, "flipped"), ~_right(outcomes))
 
 
-@metrics.register("words-changed", on="attack", better="higher")
-def words_changed(outcomes: Outcomes) -> Statistic | None:
+@metrics.register("words-changed", on="attack", better="higher", reads="edits")
+def words_changed(outcomes: Outcomes) -> Statistic:
     """The share of a row's words that a successful attack changed, by word-level edit distance."""
-    if "edits" not in outcomes.columns:
-        return None
     share = ratio(outcomes["edits"], outcomes["words"])
     return mean(share, _right(outcomes) & ended_in(outcomes, "flipped"), (0, 1))
 
 
-@metrics.register("queries", on="attack", better="higher", unit="count")
-def queries(outcomes: Outcomes) -> Statistic | None:
+@metrics.register("queries", on="attack", better="higher", unit="count", reads="queries")
+def queries(outcomes: Outcomes) -> Statistic:
     """Texts that the attack asked about, for each row that the model got right."""
-    return mean(outcomes["queries"], _right(outcomes), (0, np.inf)) if "queries" in outcomes.columns else None
+    return mean(outcomes["queries"], _right(outcomes), (0, np.inf))
 
 
 @metrics.register("transfer-flip-rate", on="transfer", better="lower")
 def transfer_flip_rate(outcomes: Outcomes) -> Statistic:
     """How often the prediction differs within pairs that were made against the base model."""
     return mean(outcomes["predicted"] != outcomes["predicted_on_edit"])
+
+
+@metrics.register("transfer-valid-share", on="transfer", reads="verdict")
+def transfer_valid_share(outcomes: Outcomes) -> Statistic:
+    """The share of those flips that are model-judged to keep the label."""
+    return mean(_valid(outcomes), outcomes["predicted"] != outcomes["predicted_on_edit"])
+
+
+@metrics.register("valid-transfer-flip-rate", on="transfer", better="lower", reads="verdict")
+def valid_transfer_flip_rate(outcomes: Outcomes) -> Statistic:
+    """The share of those pairs that flip and are model-judged to keep the label."""
+    return mean(_valid(outcomes) & (outcomes["predicted"] != outcomes["predicted_on_edit"]))
 
 
 @metrics.register("counterfactual-accuracy", on="transfer", better="higher")
@@ -132,10 +169,16 @@ def top_k_agreement(outcomes: Outcomes) -> Statistic:
     return mean(outcomes["top_k"], bounds=(0, 1))
 
 
+def statistic_of(name: str, outcomes: Outcomes) -> Statistic | None:
+    """None where the outcomes lack the column that the metric `reads`."""
+    metric = metrics[name]
+    return metric.function(outcomes) if metric.traits.get("reads") in (None, *outcomes.columns) else None
+
+
 def statistics(outcomes: Outcomes) -> dict[str, Statistic]:
     """Every registered metric that applies to these outcomes."""
     found = {
-        name: metric.function(outcomes)
+        name: statistic_of(name, outcomes)
         for name, metric in metrics.all().items()
         if metric.traits.get("on", "predictions") == outcomes.kind
         and (not metric.traits.get("on_request") or name in outcomes.about.get("report", []))

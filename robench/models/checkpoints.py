@@ -11,7 +11,7 @@ from robench.errors import InputError, first_line
 from robench.hashing import digest, files_digest
 from robench.notes import note
 
-SMALL_FILES = ["*.json", "*.txt", "*.model", "*.codes"]
+SMALL_FILES = ["*.json", "*.txt", "*.model", "*.codes", "*.jinja"]
 # In order of preference. torch reads a .bin file with its weights-only loader, which runs no code.
 WEIGHT_FILES = (["model*.safetensors", "adapter_model.safetensors"], ["pytorch_model*.bin", "adapter_model.bin"])
 
@@ -57,7 +57,7 @@ def _weights(folder: Path) -> list[Path]:
 
 def model_files(folder: Path) -> list[Path]:
     # Trainers leave logs and results beside the model, and users their data; neither is part of it.
-    names = ("*config.json", "*token*", "*vocab*", "merges.txt", "*.model", "*.codes", "*.index.json")
+    names = ("*config.json", "*token*", "*vocab*", "merges.txt", "*.model", "*.codes", "*.index.json", "*.jinja")
     return sorted({file for name in names for file in folder.glob(name) if file.is_file()}) + _weights(folder)
 
 
@@ -99,6 +99,15 @@ def find_checkpoint(name: str) -> Checkpoint:
             raise InputError(f"Name the base model of {name} in its adapter_config.json (base_model_name_or_path).")
         base = find_checkpoint(base_name)
     return Checkpoint(shown, folder, digest(files_digest(model_files(folder)), base), base)
+
+
+def share_weights(first: Checkpoint, second: Checkpoint) -> bool:
+    """Whether one is a copy of the other, or an adapter on it."""
+    if first.base or second.base:
+        return share_weights(first.base or first, second.base or second)
+    sides = _weights(first.folder), _weights(second.folder)
+    sizes = [sorted(file.stat().st_size for file in files) for files in sides]
+    return sizes[0] == sizes[1] and files_digest(sides[0]) == files_digest(sides[1])
 
 
 def _adapter_classes(checkpoint: Checkpoint) -> int | None:

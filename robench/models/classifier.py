@@ -12,11 +12,12 @@ import torch
 from tokenizers import Encoding
 from torch import Tensor
 
+from robench.data.labels import label_key
 from robench.errors import InputError
-from robench.models.checkpoints import BlackBox
+from robench.models.checkpoints import BlackBox, Checkpoint, class_names
 from robench.models.encoding import TextEncoder, TokenSpans, padded
 from robench.models.kernels import last_per_token_layer, only_at
-from robench.models.loading import length_limit, place, quietly
+from robench.models.loading import length_limit, load_classifier_network, load_tokenizer, place, quietly
 from robench.models.runtime import Runtime
 from robench.text.words import Fields, Span
 
@@ -160,6 +161,12 @@ class Classifier:
         with quietly():
             self.network.save_pretrained(folder)
             self.tokenizer.save_pretrained(folder)
+
+
+def open_classifier(checkpoint: Checkpoint, runtime: Runtime) -> Classifier:
+    """With the checkpoint's own names for its classes."""
+    labels = [label_key(name) for name in class_names(checkpoint)]
+    return Classifier(load_classifier_network(checkpoint), load_tokenizer(checkpoint), labels, runtime)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Two speed-ups that leave the arithmetic in fp32 and the results the same up to rounding."""
+"""Two speed-ups that keep the chosen precision, and so the results up to rounding."""
 
 import os
 from collections.abc import Iterator
@@ -25,18 +25,20 @@ def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tens
 class _OneDnnLinear:
     """Stands in for the `forward` of one `nn.Linear`. Frozen weights are packed once."""
 
-    def __init__(self, layer: nn.Linear) -> None:
-        self.weight, self.bias = layer.weight, layer.bias
+    def __init__(self, layer: nn.Linear, dtype: torch.dtype) -> None:
+        self.weight, self.dtype = layer.weight, dtype
+        self.bias = None if layer.bias is None else layer.bias.to(dtype)
 
     @cached_property
     def packed(self) -> Tensor:
-        return torch.ops.mkldnn._reorder_linear_weight(self.weight.detach(), None)
+        return torch.ops.mkldnn._reorder_linear_weight(self.weight.detach().to(self.dtype), None)
 
     @cached_property
     def packed_transpose(self) -> Tensor:
-        return torch.ops.mkldnn._reorder_linear_weight(self.weight.detach().t().contiguous(), None)
+        return torch.ops.mkldnn._reorder_linear_weight(self.weight.detach().to(self.dtype).t().contiguous(), None)
 
     def __call__(self, inputs: Tensor) -> Tensor:
+        inputs = inputs.to(self.dtype)
         if not torch.is_grad_enabled() and not self.weight.requires_grad:
             return _product(inputs, self.packed, self.bias)
         return _LinearFunction.apply(inputs, self.weight, self.bias, self)
@@ -61,10 +63,11 @@ class _LinearFunction(torch.autograd.Function):
         return _product(gradient, layer.weight.t()), _product(flat.t(), inputs.t()), bias_gradient, None
 
 
-def use_onednn(network: nn.Module) -> None:
+def use_onednn(network: nn.Module, dtype: torch.dtype = torch.float32) -> None:
+    """In bf16, weights that are trained stay with autocast, which keeps their fp32 copy."""
     for layer in network.modules():
-        if type(layer) is nn.Linear:
-            layer.forward = _OneDnnLinear(layer)  # type: ignore[method-assign,assignment]
+        if type(layer) is nn.Linear and (dtype == torch.float32 or not layer.weight.requires_grad):
+            layer.forward = _OneDnnLinear(layer, dtype)  # type: ignore[method-assign,assignment]
 
 
 _BERT_LIKE = ("bert", "roberta", "xlm-roberta", "camembert", "electra")

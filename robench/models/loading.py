@@ -10,7 +10,7 @@ import transformers
 from robench.errors import InputError, first_line
 from robench.models.checkpoints import Checkpoint, class_names, untrained_head
 from robench.models.kernels import use_onednn
-from robench.models.runtime import Runtime
+from robench.models.runtime import PRECISIONS, Runtime
 
 DEFAULT_LENGTH = 512
 
@@ -83,7 +83,7 @@ def naming(labels: list[str]) -> dict[str, Any]:
 def place(network: Any, runtime: Runtime, trainable: bool = False) -> Any:
     network.to(runtime.device).train(trainable).requires_grad_(trainable)
     if runtime.uses_onednn:
-        use_onednn(network)
+        use_onednn(network, PRECISIONS[runtime.precision])
     return network
 
 

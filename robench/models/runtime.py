@@ -1,14 +1,15 @@
 """The device, the precision, and batches sized by tokens."""
 
 import platform
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any, TypeVar
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from robench.errors import InputError, unknown
 from robench.models.kernels import onednn_is_faster
@@ -46,7 +47,7 @@ class Runtime:
 
     @property
     def uses_onednn(self) -> bool:
-        return self.device.type == "cpu" and self.precision == "fp32" and onednn_is_faster()
+        return self.device.type == "cpu" and self.precision != "fp16" and onednn_is_faster()
 
     def describe(self) -> dict[str, Any]:
         is_cuda = self.device.type == "cuda"
@@ -60,10 +61,14 @@ class Runtime:
             "libraries": {name: version(name) for name in LIBRARIES},
         }
 
-    def autocast(self) -> AbstractContextManager:
-        if self.precision == "fp32":
-            return nullcontext()
-        return torch.autocast(self.device.type, PRECISIONS[self.precision])
+    @contextmanager
+    def autocast(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            if self.precision != "fp32":
+                stack.enter_context(torch.autocast(self.device.type, PRECISIONS[self.precision]))
+                if self.device.type == "cpu" and torch.is_grad_enabled():  # the fused backward pass is slow there
+                    stack.enter_context(sdpa_kernel(SDPBackend.MATH))
+            yield
 
     def batches(
         self, lengths: Sequence[int], padding: bool = True, overhead: int = CPU_BATCH_OVERHEAD

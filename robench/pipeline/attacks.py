@@ -5,6 +5,7 @@ from typing import Any
 
 from robench import registry
 from robench.config.base import Choice, portable
+from robench.config.suite import Suite
 from robench.generators.parts import Recipe
 from robench.generators.task import Limits
 from robench.hashing import digest
@@ -20,14 +21,16 @@ class Generator:
     recipe: Recipe
     limits: Limits
     lexicon_name: str
-    masked_lm: Checkpoint | None
-    encoder: Checkpoint | None
+    models: dict[str, Checkpoint]
+    """Those that it consults, by role."""
     resources: dict[str, str]
     """Digests of the lexicon, the files and the plugin code that it uses."""
 
     @property
     def key(self) -> str:
-        return digest(portable(self.choice), self.limits, self.masked_lm, self.encoder, self.resources)
+        models = dict(self.models)
+        masked_lm, encoder = models.pop("masked_lm", None), models.pop("encoder", None)
+        return digest(portable(self.choice), self.limits, masked_lm, encoder, {**self.resources, **models})
 
     @property
     def substitutes(self) -> list[str]:
@@ -35,12 +38,20 @@ class Generator:
         return [*self.recipe.substitutes, *(text for need, text in stand_ins.items() if need in self.recipe.needs)]
 
     def describe(self) -> dict[str, Any]:
-        models = {"masked_lm": self.masked_lm, "encoder": self.encoder}
         return {
             **portable(self.choice),
-            **{role: {"name": model.name, "digest": model.key} for role, model in models.items() if model},
+            **{role: {"name": model.name, "digest": model.key} for role, model in self.models.items()},
             "resources": self.resources,
         }
+
+
+def models_of(recipe: Recipe, suite: Suite) -> dict[str, str]:
+    """The names of the checkpoints that a recipe consults, by role."""
+    named = {"masked-lm": suite.masked_lm, "encoder": suite.encoder, "checker": suite.checker}
+    writer = recipe.search.writer
+    return {need.replace("-", "_"): name for need, name in named.items() if need in recipe.needs} | (
+        {"writer": writer.model} if writer and not writer.url else {}
+    )
 
 
 def plugin_version(kind: registry.Registry, choice: Choice | None) -> str | None:

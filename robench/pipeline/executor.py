@@ -91,7 +91,7 @@ class Executor:
             return Classifier(network, tokenizer, model.labels, self.runtime, model.max_length, trainable)
 
     def helper(self, kind: Any, checkpoint: Checkpoint | None) -> Any:
-        """A masked LM or a sentence encoder, loaded once."""
+        """A model other than the victim, loaded once."""
         if checkpoint and (kind, checkpoint.key) not in self._helpers:
             with self.untimed():
                 self._helpers[kind, checkpoint.key] = kind(checkpoint, self.runtime)

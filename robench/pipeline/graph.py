@@ -16,6 +16,7 @@ _CODE = {
     "transfer": (),
     "sample": ("samplers/*.py",),
     "generate": ("generators/**/*.py", "explainers/*.py"),
+    "judge": ("judges/*.py",),
     "explain": ("explainers/*.py", "metrics/agreement.py"),
     "train": ("trainers/*.py",),
     "train_base": ("trainers/*.py",),

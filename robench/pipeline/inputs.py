@@ -12,9 +12,12 @@ from robench.errors import InputError, Problems, listing, unknown
 from robench.generators.parts import Recipe
 from robench.generators.task import Limits
 from robench.hashing import digest, file_digest
-from robench.models.checkpoints import BlackBox, Checkpoint, class_names, find_checkpoint
-from robench.pipeline.attacks import Generator, plugin_parts_version, plugin_version
+from robench.judges.inference import CLASSES
+from robench.models.checkpoints import BlackBox, Checkpoint, class_names, find_checkpoint, share_weights
+from robench.pipeline.attacks import Generator, models_of, plugin_parts_version, plugin_version
+from robench.pipeline.judging import prepare_judge, require_classes
 from robench.pipeline.methods import Entry, generator_title
+from robench.pipeline.reviewed import Reviewed, load_reviewed
 from robench.pipeline.sets import Sets, load_sets
 from robench.text.lexicons import LEXICAL_NEEDS, lexicon
 
@@ -48,6 +51,7 @@ class Inputs:
     def __init__(self, job: Job, device: str = "auto", precision: str = "fp32") -> None:
         self.job, self.suite = job, job.suite
         self.checkpoints: dict[str, Checkpoint] = {}
+        self.reviewed: dict[str, Reviewed] = {}
         self._generators: dict[str, Generator] = {}
         problems = Problems()
         self.sets: Sets = load_sets(self.suite, self._wanted_sets(), problems)
@@ -68,7 +72,25 @@ class Inputs:
         for entry in job.entries:
             with problems.noting():
                 self._check_method(entry)
+        self.judge = None
+        with problems.noting("The judge (--set judge=none does without)"):
+            if self.suite.attacks:
+                self.judge = prepare_judge(self.suite, self.checkpoint, self._involved())
         problems.raise_any()
+
+    def _involved(self) -> list[Checkpoint]:
+        return [*self._victims(), *(model for each in self._generators.values() for model in each.models.values())]
+
+    def _victims(self) -> list[Checkpoint]:
+        """None where the model is a function, or was not found."""
+        return [self.start] if isinstance(getattr(self, "start", None), Checkpoint) else []  # type: ignore[list-item]
+
+    def _checker(self, name: str) -> Checkpoint:
+        checker = self.checkpoint(name)
+        if any(share_weights(checker, victim) for victim in self._victims()):
+            raise InputError(f"The checker {name} is the victim, and would refuse every flip. Set checker to another.")
+        require_classes(checker, CLASSES, "The checker")
+        return checker
 
     def _wanted_sets(self) -> set[str]:
         job, sources = self.job, self.suite.sources
@@ -122,9 +144,9 @@ class Inputs:
             return
         found: dict[str, Checkpoint] = {}
         resources = {path.name: file_digest(path) for part in recipe.parts for path in part.files}
-        for need, name in (("masked-lm", suite.masked_lm), ("encoder", suite.encoder)):
+        for role, name in models_of(recipe, suite).items():
             with problems.noting():
-                found |= {need: self.checkpoint(name)} if need in recipe.needs else {}
+                found[role] = self._checker(name) if role == "checker" else self.checkpoint(name)
         with problems.noting():
             if recipe.needs & LEXICAL_NEEDS:
                 resources[suite.lexicon] = lexicon(suite.lexicon).require(recipe.needs)
@@ -141,8 +163,7 @@ class Inputs:
                 recipe,
                 limits,
                 suite.lexicon,
-                found.get("masked-lm"),
-                found.get("encoder"),
+                found,
                 resources,
             )
 
@@ -173,10 +194,12 @@ class Inputs:
 
     def _check_method(self, entry: Entry) -> None:
         method = entry.method
+        if entry.needs and isinstance(self.job.model, BlackBox):
+            raise InputError("A function cannot be trained. Give a transformers model.")
+        if method.reviewed and method.reviewed not in self.reviewed:
+            self.reviewed[method.reviewed] = load_reviewed(method.reviewed, self.suite, self.sets)
         if not method.sampler:
             return
-        if isinstance(self.job.model, BlackBox):
-            raise InputError("A function cannot be trained. Give a transformers model.")
         if "embeddings" in registry.samplers[method.sampler.name].traits.get("needs", []):
             self.checkpoint(self.suite.encoder)
         if (pool := self.sets.drawn.get("train")) and method.sample * method.rounds > len(pool):

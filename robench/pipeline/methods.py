@@ -52,8 +52,10 @@ def complete(suite: Suite, *changes: Mapping[str, Any]) -> Method:
     needs = _needs(method.trainer)
     if not needs:
         return UNTRAINED
-    parts: dict[str, Choice | None] = {"generator": None}
-    for axis in ["sampler", "trainer", *["generator"] * ("edits" in needs)]:
+    if method.reviewed and method.rounds > 1:
+        raise InputError("Reviewed pairs were made against one model, so they take one round.")
+    parts: dict[str, Choice | None] = {"sampler": None, "generator": None}
+    for axis in ["trainer"] if method.reviewed else ["sampler", "trainer", *["generator"] * ("edits" in needs)]:
         if not (choice := getattr(method, axis)):
             raise InputError(f"The trainer {method.trainer.name} needs a {axis}.")
         parts[axis] = choice.resolved(_REGISTRIES[axis])
@@ -72,9 +74,13 @@ def generator_title(choice: Choice) -> str:
     return Choice(name=choice.name, **_not_default(registry.generators, choice)).title
 
 
+def _numbers(method: Method) -> dict[str, Any]:
+    return flatten({**{k: v for k, v in method if k not in _REGISTRIES}, "training": dict(method.training)})
+
+
 def _describe(suite: Suite, method: Method) -> str:
     for name in shipped("baselines"):
-        if method == complete(suite, read_baseline(name)[2]):
+        if method == complete(suite, read_baseline(name, suite.baseline_settings)[1]):
             return name
     names: list[str] = []
     details: dict[str, Any] = {}
@@ -83,8 +89,8 @@ def _describe(suite: Suite, method: Method) -> str:
             names.append(choice.title if choice.name == "recipe" else choice.name)
             if choice.name != "recipe":
                 details |= {f"{axis}.{key}": value for key, value in _not_default(kind, choice).items()}
-    usual = flatten(suite.method.model_dump(exclude=set(_REGISTRIES)))
-    details |= {k: v for k, v in flatten(method.model_dump(exclude=set(_REGISTRIES))).items() if v != usual[k]}
+    usual = _numbers(suite.method)
+    details |= {key: value for key, value in _numbers(method).items() if value != usual[key]}
     suffix = ", ".join(f"{key}={value}" for key, value in portable(details).items())
     return " + ".join(names) + (f" ({suffix})" if suffix else "")
 
@@ -95,7 +101,9 @@ def choose_methods(
     """Baselines, and the crossing of the axes; each of them under every crossing of the settings."""
     if not baselines and not axes:
         baselines = suite.baselines
-    starts: list[tuple[str | None, Mapping[str, Any]]] = [(name, own) for name, _, own in map(read_baseline, baselines)]
+    starts: list[tuple[str | None, Mapping[str, Any]]] = [
+        read_baseline(name, suite.baseline_settings) for name in baselines
+    ]
     if axes or not baselines:
         starts += [(None, combination) for combination in cross(axes)]
     entries = []

@@ -1,6 +1,6 @@
 """Turn the results of stages into a record's per-example outcomes, leaving all text behind."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from robench.data.labels import decide
 from robench.data.rows import Example, Rows
 from robench.generators.driver import OUTCOMES, total_tally
 from robench.hashing import digest
+from robench.judges import VERDICTS
 from robench.pipeline.executor import Executor
 from robench.pipeline.graph import Stage
 from robench.pipeline.stages import cases_of, logits_of
@@ -63,7 +64,19 @@ def predictions(executor: Executor, stage: Stage, source: Source, labels: list[s
     return _outcomes("predictions", rows.examples, source, rows.key, about, named, numbers)
 
 
-def attack(executor: Executor, stage: Stage, source: Source, labels: list[str]) -> Outcomes:
+def _judged(executor: Executor, outcomes: Outcomes, verdicts: Stage | None, rows: Iterable[int]) -> Outcomes:
+    if verdicts:
+        items = [executor.items(verdicts)[row] for row in rows]
+        ratios = [item["log_perplexity_ratio"] for item in items]
+        outcomes.about["judge"] = verdicts.arguments["ready"].describe()
+        outcomes.levels["verdict"] = list(VERDICTS)
+        outcomes.columns["verdict"] = [VERDICTS.index(item["verdict"]) for item in items]
+        if verdicts.arguments["ready"].fluency_lm:
+            outcomes.columns["log_perplexity_ratio"] = [ratio and round(ratio, 4) for ratio in ratios]
+    return outcomes
+
+
+def attack(executor: Executor, stage: Stage, verdicts: Stage | None, source: Source, labels: list[str]) -> Outcomes:
     rows, cases = stage.arguments["rows"], cases_of(executor, stage)
     named = {
         "gold": (labels, _gold(rows.examples)),
@@ -74,20 +87,32 @@ def attack(executor: Executor, stage: Stage, source: Source, labels: list[str]) 
     numbers = {name: [case[field] for case in cases] for name, field in fields.items()}
     tally = total_tally(cases)
     about = {"candidates": tally.pop("candidates", 0), "rejections": dict(sorted(tally.items()))}
-    return _outcomes("attack", rows.examples, source, digest(rows, stage.arguments["generator"]), about, named, numbers)
+    found = _outcomes(
+        "attack", rows.examples, source, digest(rows, stage.arguments["generator"]), about, named, numbers
+    )
+    return _judged(executor, found, verdicts, range(len(rows)))
 
 
 def worst_case(attacks: Sequence[Outcomes]) -> Outcomes:
-    """A row counts as flipped if any of the attacks flipped it."""
-    flipped = OUTCOMES.index("flipped")
-    any_flipped = np.any([each["outcome"] == flipped for each in attacks], axis=0)
-    outcome = np.where(any_flipped, flipped, OUTCOMES.index("not-flipped")).tolist()
-    columns = {name: attacks[0].columns[name] for name in ("gold", "predicted")} | {"outcome": outcome}
+    """A row counts as flipped if any of the attacks flipped it. Its flip is the first valid one, or else the first."""
+    first, flipped = attacks[0], OUTCOMES.index("flipped")
+    harm = np.array([each["outcome"] == flipped for each in attacks], dtype=int)
+    if "verdict" in first.columns:
+        harm += [each["verdict"] == VERDICTS.index("valid") for each in attacks]
+    columns = {
+        name: [attacks[worst].columns[name][row] for row, worst in enumerate(harm.argmax(axis=0))]
+        for name in first.columns
+        if name != "queries"
+    }
+    columns["outcome"] = np.where(harm.any(axis=0), flipped, OUTCOMES.index("not-flipped")).tolist()
+    about = {"judge": first.about["judge"]} if "judge" in first.about else {}
     rows_digest = digest([each.rows_digest for each in attacks])
-    return attacks[0].model_copy(update={"columns": columns, "about": {}, "rows_digest": rows_digest})
+    return first.model_copy(update={"columns": columns, "about": about, "rows_digest": rows_digest})
 
 
-def transfer(executor: Executor, stage: Stage, source: Source, labels: list[str]) -> Outcomes | None:
+def transfer(
+    executor: Executor, stage: Stage, verdicts: Stage | None, source: Source, labels: list[str]
+) -> Outcomes | None:
     items, model_labels = executor.items(stage), stage.arguments["model"].labels
     if not items:
         return None
@@ -97,7 +122,8 @@ def transfer(executor: Executor, stage: Stage, source: Source, labels: list[str]
         "predicted": (labels, [model_labels[before] for _, before, _ in items]),
         "predicted_on_edit": (labels, [model_labels[after] for _, _, after in items]),
     }
-    return _outcomes("transfer", examples, source, _pairs_digest(executor, stage), {}, named, {})
+    found = _outcomes("transfer", examples, source, _pairs_digest(executor, stage), {}, named, {})
+    return _judged(executor, found, verdicts, (index for index, _, _ in items))
 
 
 def agreement(executor: Executor, stage: Stage, source: Source) -> Outcomes:

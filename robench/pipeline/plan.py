@@ -17,9 +17,11 @@ from robench.pipeline.attacks import Generator, plugin_version
 from robench.pipeline.graph import Model, Stage
 from robench.pipeline.inputs import Inputs
 from robench.pipeline.methods import Entry, control_of
+from robench.pipeline.reviewed import Reviewed
 
 PREDICT_SHARD, GENERATE_SHARD, EXPLAIN_SHARD = 512, 100, 20
 PROBE_ROWS = 200
+_NOT_MEASURING = {"method", "baselines", "baseline_settings", "summary", "check_labels"}
 
 
 @dataclass
@@ -33,13 +35,15 @@ class Run:
     trainings: list[Stage]
     predictions: dict[str, Stage] = field(default_factory=dict)
     attacks: dict[str, Stage] = field(default_factory=dict)
+    verdicts: dict[str, Stage] = field(default_factory=dict)
+    """By the key of the stage whose flips are judged."""
     transfer: Stage | None = None
     explanation: Stage | None = None
 
     @property
     def stages(self) -> list[Stage]:
         measurements = [*self.predictions.values(), *self.attacks.values(), self.transfer, self.explanation]
-        return [*self.trainings, *filter(None, measurements)]
+        return [*self.trainings, *filter(None, measurements), *self.verdicts.values()]
 
 
 class Planner:
@@ -77,7 +81,7 @@ class Planner:
         suite, inputs = self.suite, self.inputs
         used = [*suite.attacks, *[suite.agreement.substitutions] * bool(suite.agreement.rows)]
         return digest(
-            portable(suite.model_dump(mode="json", exclude={"method", "baselines", "summary", "check_labels"})),
+            portable(suite.model_dump(mode="json", exclude=_NOT_MEASURING)),
             self.job.preset,
             inputs.start,
             isinstance(self.base.weights, Stage) and self.base.weights.arguments["rows"],
@@ -96,7 +100,12 @@ class Planner:
             method.generator and self.inputs.generator(method.generator),
             plugin_version(registry.samplers, method.sampler),
             plugin_version(registry.trainers, method.trainer),
+            *filter(None, [self._reviewed(entry)]),
         )
+
+    def _reviewed(self, entry: Entry) -> Reviewed | None:
+        reviewed = self.inputs.reviewed.get(entry.method.reviewed or "")
+        return reviewed.without_edits() if reviewed and "edits" not in entry.needs else reviewed
 
     def predict(self, model: Model, rows: Rows, title: str) -> Stage:
         return self._stage(
@@ -127,6 +136,12 @@ class Planner:
             stream=stream if generator.recipe.seeded else None,
         )
 
+    def judge(self, pairs: Stage) -> Stage | None:
+        if not (ready := self.inputs.judge):
+            return None
+        title, rows = f"Judging the flips of: {pairs.title}", pairs.arguments["rows"]
+        return self._stage(title, stages.judge, len(rows), GENERATE_SHARD, rows=rows, pairs=pairs, ready=ready)
+
     def probe(self) -> tuple[str, Stage] | None:
         """Predictions on in-domain rows, by which the order of the labels is checked."""
         name = "validation" if "validation" in self.sets else self.main
@@ -144,10 +159,11 @@ class Planner:
         for number in range(method.rounds if entry.needs else 0):
             who = f"{entry.name}, seed {seed}" + f", round {number + 1}" * (method.rounds > 1)
             earlier = [training.arguments["subset"] for training in trainings]
-            subset = (
-                followed[number].arguments["subset"] if followed else self._sample(entry, model, earlier, seed, who)
-            )
-            generation = None
+            subset = generation = None
+            if followed:
+                subset = followed[number].arguments["subset"]
+            elif method.sampler:
+                subset = self._sample(entry, model, earlier, seed, who)
             if method.generator:
                 generator = self.inputs.generator(method.generator)
                 stream = [seed, "generate", number]
@@ -163,8 +179,11 @@ class Planner:
                     pool=self.sets["train"],
                     subset=subset,
                     generation=generation,
+                    reviewed=self._reviewed(entry),
                     trainer=method.trainer,
                     training=method.training,
+                    replay=method.replay,
+                    average=method.average,
                     stream=[seed, "train", number],
                 )
             )
@@ -189,6 +208,7 @@ class Planner:
             earlier=earlier,
             sampler=sampler,
             size=entry.method.sample,
+            balanced=entry.method.balanced,
             stream=[seed, "sample", len(earlier)] if traits.get("seeded", True) else None,
         )
 
@@ -228,6 +248,8 @@ class Planner:
             run.transfer = self._stage(
                 title, stages.transfer, len(attacked), PREDICT_SHARD, model=model, rows=attacked, pairs=pairs
             )
+        judged = [*run.attacks.values(), *([run.transfer.arguments["pairs"]] if run.transfer else [])]
+        run.verdicts = {each.key: verdicts for each in judged if (verdicts := self.judge(each))}
         if suite.agreement.rows:
             rows = self._explained
             substitutions = inputs.generator(suite.agreement.substitutions)

@@ -14,7 +14,7 @@ from robench.pipeline import outcomes
 from robench.pipeline.executor import Executor, WeightsChanged
 from robench.pipeline.graph import Stage, code_version, in_order
 from robench.pipeline.plan import Planner, Run
-from robench.pipeline.stages import logits_of
+from robench.pipeline.stages import logits_of, sampled_rows
 
 
 def check_labels(executor: Executor, planner: Planner) -> None:
@@ -41,22 +41,24 @@ def _measure(executor: Executor, planner: Planner, run: Run) -> dict[str, Outcom
         if constant := constant_class(predicted):
             note(f"{run.entry.name} answers {constant!r} to nearly every row of {name}.")
     attacks = {
-        f"attack:{title}": outcomes.attack(executor, stage, main, labels) for title, stage in run.attacks.items()
+        f"attack:{title}": outcomes.attack(executor, stage, run.verdicts.get(stage.key), main, labels)
+        for title, stage in run.attacks.items()
     }
     found |= attacks
     found["worst-case"] = outcomes.worst_case(list(attacks.values())) if len(attacks) > 1 else None
-    found["transfer"] = outcomes.transfer(executor, run.transfer, main, labels) if run.transfer else None
+    if run.transfer:
+        verdicts = run.verdicts.get(run.transfer.arguments["pairs"].key)
+        found["transfer"] = outcomes.transfer(executor, run.transfer, verdicts, main, labels)
     found["agreement"] = outcomes.agreement(executor, run.explanation, main) if run.explanation else None
     return {name: each for name, each in found.items() if each}
 
 
 def _round(executor: Executor, training: Stage) -> Round:
-    arguments = training.arguments
-    examples = [arguments["pool"].examples[index] for index in executor.items(arguments["subset"])]
-    cases = executor.items(arguments["generation"]) if arguments["generation"] else []
+    rows, generation = sampled_rows(executor, training), training.arguments["generation"]
+    cases = executor.items(generation) if generation else []
     return Round(
-        sampled=[example.id for example in examples],
-        class_mix=dict(sorted(Counter(example.label for example in examples).items())),
+        sampled=[row_id for row_id, _ in rows],
+        class_mix=dict(sorted(Counter(row.label for _, row in rows).items())),
         outcomes=dict(sorted(Counter(case["outcome"] for case in cases).items())),
         **executor.items(training)[0],
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from robench.config.record import Outcomes, Record
-from robench.metrics.definitions import statistics
+from robench.metrics.definitions import statistic_of, statistics
 from robench.metrics.intervals import Measured, average, measure
 from robench.registry import metrics
 
@@ -16,6 +16,9 @@ TITLES = {
     "kendall-tau": "Kendall tau",
     "top-k-agreement": "Top-k agreement",
     "excluded-class-rate": "Excluded-class rate",
+    "valid-share": "Judged valid",
+    "transfer-valid-share": "Judged valid",
+    "valid-transfer-flip-rate": "Valid transfer flip rate",
 }
 
 
@@ -35,14 +38,17 @@ class Column:
         parts = []
         for name in self.outcomes:
             outcomes = record.outcomes.get(name)
-            statistic = outcomes and metrics[self.metric].function(outcomes)
+            statistic = outcomes and statistic_of(self.metric, outcomes)
             if not outcomes or not statistic:
                 return None
             parts.append(measure(statistic.within(self.rows(outcomes)) if self.rows else statistic, outcomes.groups))
         return average([part for part in parts if part]) if parts and all(parts) else None
 
     def rows_digests(self, record: Record) -> list[str]:
-        return [record.outcomes[name].rows_digest for name in self.outcomes if name in record.outcomes]
+        """Equal for records that measured this figure on the same rows, and by the same judge."""
+        found = [record.outcomes[name] for name in self.outcomes if name in record.outcomes]
+        is_judged = metrics[self.metric].traits.get("reads") in ("verdict", "log_perplexity_ratio")
+        return [each.rows_digest + each.about.get("judge", {}).get("digest", "") * is_judged for each in found]
 
 
 def title_of(metric: str) -> str:

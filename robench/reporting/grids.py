@@ -112,12 +112,18 @@ def remarks(standings: Standings) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def judge_title(judge: dict[str, str]) -> str:
+    return judge["name"] + f" ({judge['model']})" * bool(judge["model"])
+
+
 def setting(standings: Standings) -> str:
     record = standings.example
     parts = [f"Base model: {record.base_model['name']}."]
     if attacks := named(record, "attack:"):
         size = len(next(iter(attacks.values())).ids)
         parts.append(f"Attack: {', '.join(attacks)}, on {size} rows of {next(iter(named(record, 'set:')))}.")
+        judge = next(iter(attacks.values())).about.get("judge")
+        parts.append(f"Flips are model-judged by {judge_title(judge)}." if judge else "Flips are not judged.")
     if changes := {key: value for key, value in record.changes.items() if key != "model"}:
         parts.append(f"Changed: {', '.join(f'{key}={value}' for key, value in changes.items())}.")
     parts.append(f"Run on {record.environment['device']} in {record.environment['precision']}.")

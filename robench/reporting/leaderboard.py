@@ -20,6 +20,8 @@ PREAMBLE = """# Leaderboard
 
 - **Robust accuracy** is the share of attacked rows that a model gets right and keeps right under a fresh attack.
   An attack's edits can change the meaning, so it understates robustness. Read it beside accuracy.
+- **Judged valid** is the share of flips whose edit keeps the label in an independent model's view, which can be wrong.
+  The **perplexity ratio** is 1 for an edit as fluent as its original, and higher for a worse one.
 - A method's **control** is trained on the same sampled rows without edits, for the same steps.
 - Rates are in percent, with 95% intervals. Differences are paired. An interval from one seed covers the choice of
   test rows alone, and not the luck of training.
@@ -28,7 +30,8 @@ PREAMBLE = """# Leaderboard
 - The **smallest detectable difference** is the true difference that a column would show four times in five."""
 EXPLANATIONS = {
     "Pairs made against the base model": "The base model flips on all of these by construction, and any retraining "
-    "looks like a gain. Read a method against its control only.",
+    "looks like a gain. Read a method against its control only. Their fluency and words changed are those of the "
+    "attack on the untrained model.",
     "Agreement of attributions": "Between each original and a copy with words substituted without asking any "
     "classifier. The pairs are the same for every model.",
 }

@@ -61,7 +61,11 @@ class Standings:
             )
             for (method_id, name), runs in zip(names.items(), by_method.values(), strict=True)
         }
-        self.example = min((each.first for each in self._by_id.values()), key=lambda record: record.seed is not None)
+        # The record with the most figures lends the table its columns.
+        self.example = min(
+            (each.first for each in self._by_id.values()),
+            key=lambda record: (-sum(map(len, record.totals.values())), record.seed is not None),
+        )
         self.headline = headline_columns(self.example)
         self.contenders = sorted(self._by_id.values(), key=lambda each: (each.collapsed, -self._score(each)))
         self.untrained = next((each for each in self.contenders if each.is_untrained), None)

@@ -57,8 +57,8 @@ def _per_class(record: Record, name: str) -> dict[str, Any]:
     return found
 
 
-def _endings(outcomes: Outcomes) -> dict[str, int]:
-    return dict(Counter(np.array(outcomes.levels["outcome"])[outcomes["outcome"].astype(int)].tolist()))
+def _counts(outcomes: Outcomes, column: str) -> dict[str, int]:
+    return dict(Counter(np.array(outcomes.levels[column])[outcomes[column].astype(int)].tolist()))
 
 
 def summarise(record: Record) -> dict[str, Any]:
@@ -85,7 +85,9 @@ def summarise(record: Record) -> dict[str, Any]:
         title: {
             "n": len(outcomes.ids),
             **_figures(record, metric_columns(record, f"attack:{title}")),
-            "outcomes": _endings(outcomes),
+            "outcomes": _counts(outcomes, "outcome"),
+            "verdicts": _counts(outcomes, "verdict") if "verdict" in outcomes.columns else None,
+            "judge": outcomes.about.get("judge"),
             "substitutes": record.substitutes.get(title, []),
         }
         for title, outcomes in named(record, "attack:").items()
@@ -127,7 +129,7 @@ def for_terminal(record: Record) -> str:
 
 def _metric_lines(figures: Mapping[str, Any], kind: str) -> list[str]:
     return [
-        f"  {title_of(name):<24}{_shown(figures, key, metric.traits.get('unit', 'percent'))}"
+        f"  {title_of(name):<26}{_shown(figures, key, metric.traits.get('unit', 'percent'))}"
         for name, metric in metrics.all().items()
         if metric.traits.get("on", "predictions") == kind and (key := name.replace("-", "_")) in figures
     ]

@@ -1,5 +1,6 @@
 """A sampler is a score function over a pool. Selection is written once, here."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,9 +29,21 @@ class Pool:
         return self.embed()
 
 
-def select(scores: Array, pool_size: int, size: int, taken: Collection[int] = ()) -> list[int]:
-    """The indices of the highest scores. Ties go to the earlier row, and rows stand in the order of their hashes."""
+def select(
+    scores: Array, pool_size: int, size: int, taken: Collection[int] = (), labels: Sequence[str] | None = None
+) -> list[int]:
+    """The indices of the highest scores. Ties go to the earlier row, and rows stand in the order of their hashes.
+
+    With `labels`, the classes take turns, for as long as each has rows.
+    """
     scores = np.asarray(scores, dtype=float)
     if scores.shape != (pool_size,) or np.isnan(scores).any():
         raise InputError(f"A sampler must return one number for each of the {pool_size} rows, and no NaN.")
-    return [index for index in np.argsort(-scores, kind="stable").tolist() if index not in taken][:size]
+    ranked = [index for index in np.argsort(-scores, kind="stable").tolist() if index not in taken]
+    if labels:
+        turns, passed = {}, Counter[str]()
+        for index in ranked:
+            turns[index] = passed[labels[index]]
+            passed[labels[index]] += 1
+        ranked.sort(key=turns.__getitem__)
+    return ranked[:size]

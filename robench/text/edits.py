@@ -1,11 +1,16 @@
 """An edit is (field, character span, new text). Every other character of the original stays as it is."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
-from robench.text.words import Fields, Span, words
+from robench.text.words import Fields, Span, token_spans, words
+
+PASSAGE_CHARACTERS = 300
+"""A field up to this long is one passage. A longer one is cut at sentence ends, or this far from an edit."""
+_SENTENCE_END = re.compile(r"(?<=[.!?])[\"')]*\s+|\n+|(?:<br ?/?>)+")
 
 
 class Edit(NamedTuple):
@@ -77,3 +82,50 @@ def words_changed(original: Fields, edited: Fields) -> int:
         for before, after in zip(original, edited, strict=True)
         if before != after
     )
+
+
+def difference(original: Fields, edited: Fields) -> Draft:
+    """The fewest edits of whole words and marks that give the edited fields. Changes of spacing alone are left out."""
+    draft = []
+    for field, (before, after) in enumerate(zip(original, edited, strict=True)):
+        old, new = token_spans(before), token_spans(after)
+        codes = Levenshtein.opcodes([before[slice(*span)] for span in old], [after[slice(*span)] for span in new])
+        # Each stretch between equal tokens, with the spaces round it.
+        equal = [code for code in codes if code.tag == "equal"]
+        starts = [(0, 0), *((old[code.src_end - 1][1], new[code.dest_end - 1][1]) for code in equal)]
+        ends = [*((old[code.src_start][0], new[code.dest_start][0]) for code in equal), (len(before), len(after))]
+        for (start, new_start), (end, new_end) in zip(starts, ends, strict=True):
+            gone, text = before[start:end], after[new_start:new_end]
+            if gone.strip() and text.strip():  # the original's spacing stays wherever both have some
+                left = (len(gone) - len(gone.lstrip())) * (text[0].isspace() or not start)
+                right = (len(gone) - len(gone.rstrip())) * (text[-1].isspace() or end == len(before))
+                text = text.lstrip() if left else text
+                draft.append(Edit(field, start + left, end - right, text.rstrip() if right else text))
+            elif gone.strip() or text.strip():
+                draft.append(Edit(field, start, end, text))
+    return tuple(draft)
+
+
+def passage_round(text: str, edit: Span) -> Span:
+    if len(text) <= PASSAGE_CHARACTERS:
+        return Span(edit.field, 0, len(text))
+    first, last = max(edit.start - PASSAGE_CHARACTERS, 0), min(edit.end + PASSAGE_CHARACTERS, len(text))
+    starts = [match.end() for match in _SENTENCE_END.finditer(text, first, edit.start)]
+    end = _SENTENCE_END.search(text, edit.end, last)
+    return Span(edit.field, starts[-1] if starts else first, end.end() if end else last)
+
+
+def changed_passages(fields: Fields, draft: Draft) -> list[tuple[str, str]]:
+    """Each edited passage, before and after. A model would overlook one word in a whole review, or never read it."""
+    found: list[tuple[Span, list[Edit]]] = []
+    for edit in sorted(draft):
+        if found and found[-1][0].field == edit.field and edit.end <= found[-1][0].end:
+            found[-1][1].append(edit)
+        else:
+            found.append((passage_round(fields[edit.field], edit.span), [edit]))
+    passages = []
+    for (field, start, end), edits in found:
+        text = fields[field][start:end]
+        (edited,) = apply((text,), [Edit(0, edit.start - start, edit.end - start, edit.text) for edit in edits])
+        passages.append((text.strip(), edited.strip()))
+    return passages

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from robench.errors import InputError
 from robench.hashing import digest, files_digest
+from robench.text import wordnet
 
 NLTK_PACKAGES = {
     "tagger": ["taggers/averaged_perceptron_tagger_eng", "taggers/universal_tagset"],
@@ -17,7 +18,6 @@ NLTK_PACKAGES = {
     "stopwords": ["corpora/stopwords"],
 }
 LEXICAL_NEEDS = frozenset(NLTK_PACKAGES)
-_WORDNET_TAGS = {"NOUN": "n", "VERB": "v", "ADJ": "a", "ADV": "r"}
 
 
 class Lexicon(ABC):
@@ -27,6 +27,10 @@ class Lexicon(ABC):
     @abstractmethod
     def require(self, needs: Iterable[str]) -> str:
         """Make sure that the resources are here, and return their digest."""
+
+    @abstractmethod
+    def penn_tag(self, tokens: tuple[str, ...], index: int) -> str:
+        """The Penn Treebank tag of one token in its context."""
 
     @abstractmethod
     def tag(self, tokens: tuple[str, ...], index: int) -> str:
@@ -41,10 +45,10 @@ class Lexicon(ABC):
     def stopwords(self) -> frozenset[str]: ...
 
     def synonyms(self, word: str, tag: str | None = None) -> list[str]:
-        return _wordnet_synonyms(word, tag)
+        return wordnet.synonyms(word, tag)
 
     def are_antonyms(self, word: str, other: str) -> bool:
-        return not _wordnet_antonyms(word.casefold()).isdisjoint(_base_forms(other.casefold()))
+        return not wordnet.antonyms(word.casefold()).isdisjoint(wordnet.base_forms(other.casefold()))
 
     def is_stopword(self, word: str) -> bool:
         folded = word.casefold().replace("’", "'")
@@ -66,9 +70,14 @@ class NltkLexicon(Lexicon):
     def require(self, needs: Iterable[str]) -> str:
         return _require_nltk(nltk_packages(needs))
 
-    def tag(self, tokens: tuple[str, ...], index: int) -> str:
+    def penn_tag(self, tokens: tuple[str, ...], index: int) -> str:
         # The tagger goes left to right and looks two tokens ahead, so later ones cannot matter.
         return _nltk_tag(tokens[: index + 3], index)
+
+    def tag(self, tokens: tuple[str, ...], index: int) -> str:
+        from nltk.tag import map_tag
+
+        return map_tag("en-ptb", "universal", self.penn_tag(tokens, index))
 
     def polarity(self, word: str, tag: str) -> int:
         return _sentiwordnet_polarity(word.casefold(), tag)
@@ -90,13 +99,16 @@ class PackagedLexicon(Lexicon):
     }
 
     def require(self, needs: Iterable[str]) -> str:
-        wordnet = _require_nltk(nltk_packages({"synonyms"}.intersection(needs)))
-        return digest(wordnet, [version(name) for name in ("textblob", "vaderSentiment", "scikit-learn")])
+        synonyms = _require_nltk(nltk_packages({"synonyms"}.intersection(needs)))
+        return digest(synonyms, [version(name) for name in ("textblob", "vaderSentiment", "scikit-learn")])
 
-    def tag(self, tokens: tuple[str, ...], index: int) -> str:
+    def penn_tag(self, tokens: tuple[str, ...], index: int) -> str:
         from textblob.en import parser
 
-        penn = parser.find_tags(list(tokens))[index][1]
+        return parser.find_tags(list(tokens))[index][1]
+
+    def tag(self, tokens: tuple[str, ...], index: int) -> str:
+        penn = self.penn_tag(tokens, index)
         return next((tag for prefix, tag in _UNIVERSAL.items() if penn.startswith(prefix)), "X")
 
     @cached_property
@@ -169,40 +181,13 @@ def _tagger() -> Any:
 
 @lru_cache(maxsize=100_000)
 def _nltk_tag(tokens: tuple[str, ...], index: int) -> str:
-    from nltk.tag import map_tag
-
     tagger = _tagger()
-    penn = tagger.tagdict.get(tokens[index]) or tagger.tag(list(tokens))[index][1]
-    return map_tag("en-ptb", "universal", penn)
+    return tagger.tagdict.get(tokens[index]) or tagger.tag(list(tokens))[index][1]
 
 
 @lru_cache(maxsize=100_000)
 def _sentiwordnet_polarity(word: str, tag: str) -> int:
     from nltk.corpus import sentiwordnet
 
-    senses = sentiwordnet.senti_synsets(word, _WORDNET_TAGS[tag]) if tag in _WORDNET_TAGS else []
+    senses = sentiwordnet.senti_synsets(word, wordnet.TAGS[tag]) if tag in wordnet.TAGS else []
     return _sign(round(sum(sense.pos_score() - sense.neg_score() for sense in senses), 9))
-
-
-def _wordnet_synonyms(word: str, tag: str | None) -> list[str]:
-    from nltk.corpus import wordnet
-
-    if tag and tag not in _WORDNET_TAGS:
-        return []
-    senses = wordnet.synsets(word, _WORDNET_TAGS[tag] if tag else None)
-    return list(dict.fromkeys(name for sense in senses for name in sense.lemma_names() if "_" not in name))
-
-
-@lru_cache(maxsize=100_000)
-def _base_forms(word: str) -> frozenset[str]:
-    from nltk.corpus import wordnet
-
-    return frozenset({word, *(wordnet.morphy(word, tag) or word for tag in _WORDNET_TAGS.values())})
-
-
-@lru_cache(maxsize=100_000)
-def _wordnet_antonyms(word: str) -> frozenset[str]:
-    from nltk.corpus import wordnet
-
-    lemmas = (lemma for sense in wordnet.synsets(word) for lemma in sense.lemmas())
-    return frozenset(antonym.name().casefold() for lemma in lemmas for antonym in lemma.antonyms())

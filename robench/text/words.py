@@ -62,6 +62,10 @@ def tokens(text: str) -> list[str]:
     return [match.group() for match in _TOKEN.finditer(text)]
 
 
+def token_spans(text: str) -> list[tuple[int, int]]:
+    return [match.span() for match in _TOKEN.finditer(text)]
+
+
 def is_negation(word: str) -> bool:
     folded = word.casefold().replace("’", "'")
     return folded in _NEGATIONS or folded.endswith("n't")

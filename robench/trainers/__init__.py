@@ -19,6 +19,8 @@ class Lesson(NamedTuple):
     label: str
     is_edit: bool = False
     weight: float = 1.0
+    partner: Fields | None = None
+    """An edit that goes through the model in the same step, for the course's `pair_loss`."""
 
 
 def cross_entropy(logits: Any, labels: Any) -> Any:
@@ -29,3 +31,5 @@ class Course(NamedTuple):
     lessons: Sequence[Lesson]
     loss: Callable[[Any, Any], Any] = cross_entropy
     """From logits and class indices to one loss a lesson."""
+    pair_loss: Callable[[Any, Any, Any], Any] | None = None
+    """Added for each lesson with a partner: from its logits, the partner's logits and the class index."""

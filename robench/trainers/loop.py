@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -18,25 +18,52 @@ MAX_GRADIENT_NORM = 1.0
 TRAINING_OVERHEAD = 400
 
 
+class Replay(NamedTuple):
+    lessons: Sequence[Lesson]
+    share: float
+
+
+NO_REPLAY = Replay((), 0)
+
+
 def _shuffled_forever(lessons: Sequence[Lesson], stream: Any) -> Iterator[Lesson]:
     for epoch in count():
         yield from (lessons[index] for index in random_stream(stream, "order", epoch).permutation(len(lessons)))
+
+
+def _with_replay(course: Course, replay: Replay, stream: Any) -> Iterator[Lesson]:
+    """Replayed rows are spread evenly, so that their share holds at any batch size."""
+    own, ordinary = _shuffled_forever(course.lessons, stream), _shuffled_forever(replay.lessons, [stream, "replay"])
+    for number in count():
+        yield next(ordinary if int((number + 1) * replay.share) > int(number * replay.share) else own)
+
+
+def _summed_loss(classifier: Classifier, course: Course, lessons: list[Lesson], encoded: list[list[Any]]) -> Any:
+    paired = [index for index, texts in enumerate(encoded) if len(texts) > 1]
+    encodings = [texts[0] for texts in encoded] + [encoded[index][1] for index in paired]
+    passes = [[each] for each in encodings] if paired and not classifier.can_pad else [encodings]
+    logits = torch.cat([classifier.forward(classifier.tensors(each)) for each in passes])
+    own, partners = logits[: len(lessons)], logits[len(lessons) :]
+    labels = torch.tensor([classifier.labels.index(lesson.label) for lesson in lessons], device=logits.device)
+    weights = logits.new_tensor([lesson.weight for lesson in lessons])
+    loss = (course.loss(own, labels) * weights).sum()
+    if paired and course.pair_loss:
+        loss += (course.pair_loss(own[paired], partners, labels[paired]) * weights[paired]).sum()
+    return loss
 
 
 def accumulate_gradient(
     classifier: Classifier, course: Course, batch: Sequence[Lesson], scale: Callable[[Any], Any] = lambda loss: loss
 ) -> None:
     """The gradient of the batch's mean loss, summed over parts of like length that fit the device."""
-    encodings = classifier.encoder.encode([lesson.fields for lesson in batch])
-    lengths, runtime = [len(each) for each in encodings], classifier.runtime
+    encoded = [classifier.encoder.encode([*filter(None, (lesson.fields, lesson.partner))]) for lesson in batch]
+    runtime = classifier.runtime
+    lengths = [max(map(len, texts)) for texts in encoded]
 
     def attempt() -> None:
         classifier.network.zero_grad()
         for part in runtime.batches(lengths, classifier.can_pad, overhead=TRAINING_OVERHEAD):
-            logits = classifier.forward(classifier.tensors([encodings[index] for index in part]))
-            labels = [classifier.labels.index(batch[index].label) for index in part]
-            weights = logits.new_tensor([batch[index].weight for index in part])
-            loss = (course.loss(logits, torch.tensor(labels, device=logits.device)) * weights).sum() / len(batch)
+            loss = _summed_loss(classifier, course, [batch[i] for i in part], [encoded[i] for i in part]) / len(batch)
             if not loss.isfinite():
                 raise InputError("The training loss is no longer finite. Lower training.learning_rate.")
             scale(loss).backward()
@@ -44,9 +71,18 @@ def accumulate_gradient(
     runtime.shrinking(attempt, max(lengths))
 
 
-def fit(classifier: Classifier, course: Course, training: Training, stream: Any, title: str) -> int:
-    """Train in place. Returns how many distinct edits the steps reached."""
-    parameters = list(classifier.network.parameters())
+def fit(
+    classifier: Classifier,
+    course: Course,
+    training: Training,
+    stream: Any,
+    title: str,
+    replay: Replay = NO_REPLAY,
+    average: float = 0,
+) -> int:
+    """Train in place, then go the share `average` of the way back. Returns how many distinct edits were reached."""
+    parameters = list(classifier.network.train(training.dropout).parameters())
+    starts = [each.detach().to("cpu", copy=True) for each in parameters] if average else []
     optimiser = torch.optim.AdamW(
         [
             {"params": [each for each in parameters if each.ndim > 1], "weight_decay": training.weight_decay},
@@ -57,12 +93,12 @@ def fit(classifier: Classifier, course: Course, training: Training, stream: Any,
     )
     device = classifier.runtime.device
     scaler = torch.amp.GradScaler(device.type, enabled=classifier.runtime.precision == "fp16")
-    lessons, edits_seen = _shuffled_forever(course.lessons, stream), set()
+    lessons, edits_seen = _with_replay(course, replay, stream), set()
     with torch.random.fork_rng([device] * (device.type == "cuda")), progress(title, training.steps, unit="step") as bar:
         torch.manual_seed(int(random_stream(stream, "dropout").integers(2**63)))
         for step in range(training.steps):
             batch = list(islice(lessons, training.batch_size))
-            edits_seen |= {id(lesson) for lesson in batch if lesson.is_edit}
+            edits_seen |= {id(lesson) for lesson in batch if lesson.is_edit or lesson.partner}
             accumulate_gradient(classifier, course, batch, scaler.scale)
             scaler.unscale_(optimiser)
             torch.nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM)
@@ -71,6 +107,8 @@ def fit(classifier: Classifier, course: Course, training: Training, stream: Any,
             scaler.step(optimiser)
             scaler.update()
             bar.update()
+    for tuned, start in zip(parameters, starts, strict=False):
+        tuned.data.lerp_(start.to(device), average)
     return len(edits_seen)
 
 

@@ -1,11 +1,12 @@
 """The built-in trainers. `needs` says which stages the planner puts before one."""
 
 from collections.abc import Sequence
+from typing import Any, Literal
 
 from pydantic import NonNegativeFloat
 
 from robench.registry import trainers
-from robench.trainers import Course, Lesson, Sampled
+from robench.trainers import Course, Lesson, Sampled, cross_entropy
 
 
 @trainers.register("none", needs=[])
@@ -25,3 +26,32 @@ def augment(rows: Sequence[Sampled], *, edit_weight: NonNegativeFloat = 1.0) -> 
     """Fine-tune on the sampled rows and their edits, which inherit the gold label (Luu 2023)."""
     edits = [Lesson(row.edited, row.label, True, edit_weight) for row in rows if row.edited and edit_weight]
     return Course([*clean(rows).lessons, *edits])
+
+
+def _kullback_leibler(log_target: Any, log_other: Any) -> Any:
+    return (log_target.exp() * (log_target - log_other)).sum(1)
+
+
+@trainers.register("consistency", needs=["sample", "edits"], attempts=True)
+def consistency(
+    rows: Sequence[Sampled],
+    *,
+    weight: NonNegativeFloat = 1.0,
+    divergence: Literal["symmetric", "to-original"] = "symmetric",
+    edit_weight: NonNegativeFloat = 0.0,
+) -> Course:
+    """Cross-entropy on the sampled rows, plus the KL divergence between the predictions on a row and on its edit.
+
+    `to-original` moves the edit's prediction alone. `edit_weight` adds cross-entropy on the edit.
+    """
+
+    def pair_loss(original: Any, edited: Any, labels: Any) -> Any:
+        before, after = original.log_softmax(1), edited.log_softmax(1)
+        if divergence == "to-original":
+            apart = _kullback_leibler(before.detach(), after)
+        else:
+            apart = (_kullback_leibler(before, after) + _kullback_leibler(after, before)) / 2
+        return weight * apart + edit_weight * cross_entropy(edited, labels)
+
+    lessons = [Lesson(row.original, row.label, partner=row.edited if weight or edit_weight else None) for row in rows]
+    return Course(lessons, pair_loss=pair_loss)

@@ -1,5 +1,5 @@
 """Searches. Each is a Python generator over one example that yields requests and returns a draft."""
 
-from robench.generators.searches import greedy, guided, noise, population
+from robench.generators.searches import greedy, guided, noise, population, rewriting
 
-__all__ = ["greedy", "guided", "noise", "population"]
+__all__ = ["greedy", "guided", "noise", "population", "rewriting"]

@@ -29,7 +29,7 @@ def _by_descending(task: Task, scores: list[float] | np.ndarray) -> list[Word]:
     return [task.editable[index] for index in np.argsort(-np.asarray(scores), kind="stable")]
 
 
-def _rank(task: Task, ranking: Ranking) -> Steps[list[Word]]:
+def rank_words(task: Task, ranking: Ranking) -> Steps[list[Word]]:
     if ranking == "random":
         return task.shuffled(task.editable)
     probes = yield from task.probe(
@@ -66,7 +66,7 @@ def ranked_greedy(*, ranking: Ranking = "deletion", in_turn: bool = False) -> Se
     def run(task: Task) -> Steps[Draft]:
         current = task.start
         turns = [[each] for each in task.recipe.proposers] if in_turn else [task.recipe.proposers]
-        for word in (yield from _rank(task, ranking)):
+        for word in (yield from rank_words(task, ranking)):
             if any(edit.collides(word.span) for edit in current.draft):
                 continue
             for proposers in turns:

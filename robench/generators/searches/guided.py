@@ -55,7 +55,8 @@ def _follow(task: Task, current: Scored, leads: list[_Lead], tries: int) -> Step
 def undo_needless(task: Task, current: Scored) -> Steps[Draft]:
     """Take edits back for as long as the flip holds, so that in the end no single one can go."""
     while len(current.draft) > 1:
-        shorter = [tuple(edit for edit in current.draft if edit != gone) for gone in current.draft]
+        gone = dict.fromkeys(frozenset(task.with_twins(edit)) for edit in current.draft)
+        shorter = [tuple(edit for edit in current.draft if edit not in group) for group in gone]
         best = best_of((yield from task.score(shorter)))
         if not best.flipped:
             break

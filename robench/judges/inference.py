@@ -1,0 +1,59 @@
+"""The built-in judges. Both ask a model of natural language inference."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from robench.judges import Judge, Pair
+from robench.registry import judges
+from robench.text.edits import changed_passages
+from robench.text.words import Fields
+
+MODELS = ("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "FacebookAI/roberta-large-mnli")
+"""The default, and the one that judges when the default is itself the victim."""
+CLASSES = ("entailment", "neutral", "contradiction")
+
+
+def _answers(classifier: Any, texts: Sequence[Fields]) -> dict[Fields, str]:
+    distinct = list(dict.fromkeys(texts))
+    winners = classifier.logits(distinct).argmax(axis=1)
+    return {text: classifier.labels[index] for text, index in zip(distinct, winners, strict=True)}
+
+
+def _is_read_whole(classifier: Any, texts: Sequence[Fields]) -> bool:
+    return classifier.seen(texts) == [tuple(map(len, fields)) for fields in texts]
+
+
+@judges.register("nli")
+def nli(*, model: str = MODELS[0]) -> Judge:
+    """For inference tasks: the model is right on the original and stays so on the edit."""
+
+    def decide(classifier: Any, pairs: Sequence[Pair]) -> list[bool | None]:
+        before = _answers(classifier, [pair.original for pair in pairs])
+        decidable = [
+            pair
+            for pair, seen in zip(pairs, classifier.seen([pair.original for pair in pairs]), strict=True)
+            if pair.label in ("", before[pair.original]) and all(edit.end <= seen[edit.field] for edit in pair.edits)
+        ]
+        after = _answers(classifier, [pair.edited for pair in decidable])
+        verdicts = {pair: after[pair.edited] == before[pair.original] for pair in decidable}
+        return [verdicts.get(pair) for pair in pairs]
+
+    return Judge(decide, model, CLASSES, for_inference=True)
+
+
+@judges.register("entailment")
+def entailment(*, model: str = MODELS[0]) -> Judge:
+    """For any task: each changed passage entails its original, and the original entails it."""
+
+    def decide(classifier: Any, pairs: Sequence[Pair]) -> list[bool | None]:
+        passages: list[list[Fields]] = [[*changed_passages(pair.original, pair.edits)] for pair in pairs]
+        kept = list(range(len(pairs)))
+        for direction in (1, -1):  # what fails one way need not be asked the other
+            answers = _answers(classifier, [each[::direction] for index in kept for each in passages[index]])
+            kept = [i for i in kept if all(answers[each[::direction]] == "entailment" for each in passages[i])]
+        verdicts: list[bool | None] = [False] * len(pairs)
+        for index in kept:
+            verdicts[index] = _is_read_whole(classifier, passages[index]) or None
+        return verdicts
+
+    return Judge(decide, model, CLASSES[:1])
