@@ -6,15 +6,29 @@ from typing import TYPE_CHECKING, Any
 from robench.errors import CheckFailed, InputError
 
 if TYPE_CHECKING:
+    from robench.api.diagnosis import shortcuts
     from robench.api.evaluation import evaluate
     from robench.api.exporting import export
     from robench.api.fetching import fetch
     from robench.api.generation import generate
+    from robench.api.loading import load
     from robench.api.reviewing import review
     from robench.api.running import run
     from robench.api.scaffolding import init
 
-__all__ = ["CheckFailed", "InputError", "evaluate", "export", "fetch", "generate", "init", "review", "run"]
+__all__ = [
+    "CheckFailed",
+    "InputError",
+    "evaluate",
+    "export",
+    "fetch",
+    "generate",
+    "init",
+    "load",
+    "review",
+    "run",
+    "shortcuts",
+]
 
 _HOMES = {
     "evaluate": "evaluation",
@@ -22,6 +36,8 @@ _HOMES = {
     "fetch": "fetching",
     "generate": "generation",
     "init": "scaffolding",
+    "load": "loading",
+    "shortcuts": "diagnosis",
     "review": "reviewing",
     "run": "running",
 }

@@ -125,10 +125,12 @@ def load_plugin(path: Path) -> None:
         raise InputError(f"Cannot load the plugin {path}: {first_line(error)}") from None
 
 
-samplers = Registry("sampler", "robench.samplers.uncertainty")
+samplers = Registry("sampler", "robench.samplers.uncertainty", "robench.samplers.shortcut")
 generators = Registry("generator", "robench.generators.recipes")
-trainers = Registry("trainer", "robench.trainers.recipes")
-explainers = Registry("explainer", "robench.explainers.integrated_gradients")
+trainers = Registry("trainer", "robench.trainers.recipes", "robench.trainers.flat", "robench.trainers.debiasing")
+explainers = Registry(
+    "explainer", "robench.explainers.integrated_gradients", "robench.explainers.lime", "robench.explainers.attention"
+)
 metrics = Registry("metric", "robench.metrics.definitions")
 proposers = Registry("proposer", "robench.generators.proposers")
 constraints = Registry("constraint", "robench.generators.constraints", "robench.generators.meaning")

@@ -13,9 +13,10 @@ from transformers import AutoModelForMaskedLM, AutoTokenizer, BertForSequenceCla
 
 import robench.trainers.loop  # noqa: F401
 from robench.api.running import run
-from robench.pipeline import plan
+from robench.pipeline import expansion, plan
 
-plan.PREDICT_SHARD, plan.GENERATE_SHARD, plan.EXPLAIN_SHARD = 16, 4, 2
+for module in (expansion, plan):
+    module.PREDICT_SHARD, module.GENERATE_SHARD, module.EXPLAIN_SHARD = 16, 4, 2
 torch.set_num_threads(1)
 
 

@@ -2,12 +2,17 @@ import numpy as np
 import pytest
 import tiny
 import torch
-from captum.attr import LayerIntegratedGradients
+import transformers as hf
+from captum._utils.models.linear_model import SkLearnRidge
+from captum.attr import LayerIntegratedGradients, Lime
+from captum.attr._core.lime import get_exp_kernel_similarity_function
 from scipy.stats import spearmanr
 from test_models import load
 
 from robench.explainers import Question
+from robench.explainers.attention import attention
 from robench.explainers.integrated_gradients import integrated_gradients, transformers_interpret
+from robench.explainers.lime import kept_words, lime
 from robench.metrics.agreement import agreement
 from robench.models.encoding import TokenSpans
 from robench.text.words import words
@@ -65,3 +70,45 @@ def test_agreement_by_hand():
     # Of the six pairs of positions, five are concordant and one is discordant.
     assert agreement(np.array([4, 3, 2, 1.0]), np.array([4, 2, 3, 1.0]), 2) == pytest.approx((4 / 6, 0.5))
     assert agreement(np.array([1.0, np.nan]), np.array([2.0, 1.0]), 5) == (None, 1.0)
+
+
+def test_lime_equals_captums_on_the_same_copies(model):
+    text = "My friend saw this good film yesterday"
+    parts, classifier = text.split(), load(model)
+    question = Question((text,), 1, [word.span for word in words((text,))])
+    masks = iter(torch.tensor(kept_words(len(parts), 60)).float())
+
+    def probability(mask):
+        copy = " ".join(word for word, kept in zip(parts, mask[0], strict=True) if kept)
+        return torch.tensor(tiny.plain_logits(model, [(copy,)])).softmax(1)[:, 1]
+
+    reference = Lime(
+        probability,
+        SkLearnRidge(alpha=1),
+        get_exp_kernel_similarity_function("cosine", kernel_width=0.25),
+        perturb_func=lambda *_, **__: next(masks)[None],
+    )
+    expected = reference.attribute(torch.ones(1, len(parts)), n_samples=60)[0]
+    other = Question(("",), 0, [])
+    found, empty = lime(classifier, [question, other], samples=60)
+    np.testing.assert_allclose(found.scores, expected, atol=1e-4)
+    assert parts[found.scores.argmax()] == "good" and not len(empty.scores)
+
+
+def test_lime_leaves_out_what_the_model_does_not_see(model):
+    fields = ("good film " * 50,)
+    (found,) = lime(load(model), [Question(fields, 1, [word.span for word in words(fields)])], samples=5)
+    assert np.isnan(found.scores).tolist() == [False] * 62 + [True] * 38
+
+
+@pytest.mark.parametrize("name", ["bert", "roberta", "distilbert", "deberta-v2"])
+def test_attention_equals_that_of_plain_transformers(folders, name):
+    classifier, fields = load(folders[name]), ("film",)
+    plain = hf.AutoModelForSequenceClassification.from_pretrained(folders[name], attn_implementation="eager")
+    paid = plain(**classifier.tokenizer(*fields, return_tensors="pt"), output_attentions=True).attentions[-1]
+    before = classifier.logits([fields])
+    questions = [Question(each, 0, [word.span for word in words(each)]) for each in (fields, ("A good long story.",))]
+    assert attention(classifier, questions)[0].scores[0] == pytest.approx(
+        paid[0, :, 0, 1:-1].mean(0).sum().item(), abs=1e-5
+    )
+    np.testing.assert_array_equal(classifier.logits([fields]), before)

@@ -18,8 +18,8 @@ from robench.pipeline.inputs import Inputs, Job
 from robench.pipeline.methods import Entry
 from robench.pipeline.plan import Planner
 from robench.pipeline.records import carry_out
-from robench.pipeline.stages import sampled_rows
 from robench.pipeline.store import Store
+from robench.pipeline.training import sampled_rows
 from robench.reporting import model_card
 from robench.reporting.standings import Standings
 

@@ -34,6 +34,8 @@ def _copy(origin: Path, target: Path) -> None:
 
 
 def _fetch_source(source: Source, data: Path) -> None:
+    if source.subset:
+        _fetch_source(source.subset.source, data)
     if source.published:
         for name, path in zip(source.file, local_files(source), strict=True):
             _copy(path, data / "files" / source.published.folder / name)
@@ -93,10 +95,12 @@ def fetch(
     choices += [Choice.parse(each, "The generator") for each in listed(generator)]
     recipes = [choice.call(registry.generators) for choice in choices if choice]
     needs = {need for recipe in recipes for need in recipe.needs}
-    names = [loaded.model or (loaded.base.start if loaded.base else None)]
+    names = [loaded.model or (loaded.base.start if loaded.base else "")]
+    if Path(names[0]).is_file():
+        note(f"Copy {names.pop()} yourself, to where the suite file names it.")
     names += sorted({name for recipe in recipes for name in models_of(recipe, loaded).values()})
     with problems.noting():
-        found = [find_checkpoint(name) for name in names if name]
+        found = [find_checkpoint(name) for name in names]
         ready = prepare_judge(loaded, find_checkpoint, found) if loaded.attacks else None
         for checkpoint in filter(None, [*found, *((ready.model, ready.fluency_lm) if ready else ())]):
             _fetch_model(checkpoint, to / "models")

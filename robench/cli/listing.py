@@ -16,6 +16,7 @@ def _entries(kind: str) -> list[dict[str, Any]]:
         return [{"name": name, "summary": read_yaml(path)["summary"]} for name, path in shipped(kind).items()]
     return [
         {"name": name, "summary": component.summary, "parameters": component.defaults}
+        | ({"needs": component.traits.get("needs", ["sample", "edits"])} if kind == "trainers" else {})
         for name, component in getattr(registry, kind).all().items()
         if component.traits.get("listed", True)
     ]
@@ -40,4 +41,11 @@ def command(kind: str | None, as_json: bool) -> None:
 
 def _described(entry: dict[str, Any], with_parameters: bool) -> str:
     defaults = ", ".join(f"{name}={value}" for name, value in entry.get("parameters", {}).items())
-    return entry["summary"] + f" [{defaults}]" * bool(defaults and with_parameters)
+    unused = [
+        axis for axis, need in (("sampler", "sample"), ("generator", "edits")) if need not in entry.get("needs", [need])
+    ]
+    return (
+        entry["summary"]
+        + f" Takes no {' or '.join(unused)}." * bool(unused)
+        + f" [{defaults}]" * bool(defaults and with_parameters)
+    )

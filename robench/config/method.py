@@ -24,6 +24,8 @@ class Method(Settings):
     rounds: PositiveInt = 1
     sample: PositiveInt = 200
     training: Training = Training()
+    fresh: bool = optional(False)
+    """Start where the suite's base recipe starts, and not from the base model."""
     reviewed: str | None = optional(None)
     """A sheet from `robench review`, whose pairs stand in for the sampler and the generator."""
     balanced: bool = optional(False)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from robench.config.base import OneOrMore, Settings
+from robench.config.base import OneOrMore, Settings, optional
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -32,6 +32,29 @@ class Thresholds(Settings):
         return self
 
 
+class Subset(Settings):
+    """Keeps the rows whose `key` has a 1 under `column` in another file."""
+
+    file: str
+    published: Published | None = None
+    key: str
+    column: str
+
+    @property
+    def source(self) -> "Source":
+        return Source(file=[self.file], published=self.published, text=[self.key])
+
+
+class Plant(Settings):
+    """A backdoor: a mark at the start of the last field. In a train set, only rows with `label` get it."""
+
+    mark: Annotated[str, Field(min_length=1)]
+    label: str
+    share: Share = 1
+    unmarked: str | None = None
+    """For a test set, in which every class gets the mark: the set that has the same rows without it."""
+
+
 class Source(Settings):
     hub: str | None = None
     config: str | None = None
@@ -52,6 +75,9 @@ class Source(Settings):
     thresholds: Thresholds | None = None
     fold: dict[str, str] = Field(default_factory=dict)
     among: list[str] = Field(default_factory=list)
+    subset: Subset | None = optional(None)
+    tidy: Literal["fever"] | None = optional(None)
+    plant: Plant | None = optional(None)
 
     group: str | None = None
     paired: bool = False

@@ -12,6 +12,7 @@ from robench.config.source import Source
 from robench.errors import InputError, unknown
 
 DEFAULT_PRESET = "laptop"
+_FOLDER_OR_HUB_ID = ("model", "start", "masked_lm", "encoder", "checker", "fluency_lm", "llm", "hub")
 OTHER_LANGUAGE_DEFAULTS = {
     "masked_lm": "google-bert/bert-base-multilingual-cased",
     "attacks": ["guided-multilingual"],
@@ -24,8 +25,23 @@ class BaseRecipe(Settings):
     """A base model that robench trains once, on the whole train set or `rows` of it, and stores."""
 
     start: str
-    rows: PositiveInt | None = None
+    """A pretrained model or, for an LSTM or a CNN, a file of word vectors."""
+    rows: PositiveInt | Literal["pool"] | None = None
     training: Training
+    network: Literal["transformer", "bilstm-head", "lstm", "cnn"] = optional("transformer")
+    layers: PositiveInt | None = optional(None)
+    """Keep only this many of an encoder's lowest layers."""
+
+    @property
+    def reads_vectors(self) -> bool:
+        return self.network in ("lstm", "cnn")
+
+    def title(self, start: str) -> str:
+        if self.reads_vectors:
+            return f"{self.network.upper()} on the word vectors of {start}, trained by the suite's recipe"
+        parts = [f"its lowest {self.layers} layer(s)"] * bool(self.layers)
+        parts += ["with a bidirectional LSTM head"] * (self.network == "bilstm-head")
+        return ", ".join([start, *parts, "fine-tuned by the suite's recipe"])
 
 
 class EditLimits(Settings):
@@ -37,9 +53,19 @@ class EditLimits(Settings):
 
 class Agreement(Settings):
     rows: NonNegativeInt = 100
-    explainer: Choice = Choice(name="integrated-gradients")
+    explainer: Choice | Annotated[list[Choice], Field(min_length=1)] = Choice(name="integrated-gradients")
     substitutions: Choice = Choice(name="substitutions")
-    top_k: PositiveInt = 5
+    top_k: PositiveInt | Annotated[list[PositiveInt], Field(min_length=1)] = 5
+    on_attack: bool = optional(False)
+    """Also explain the first attack's edits of the rows that were right, as Chen and Ji do."""
+
+    @property
+    def explainers(self) -> list[Choice]:
+        return self.explainer if isinstance(self.explainer, list) else [self.explainer]
+
+    @property
+    def sizes(self) -> list[int]:
+        return self.top_k if isinstance(self.top_k, list) else [self.top_k]
 
 
 class Suite(Settings):
@@ -74,6 +100,8 @@ class Suite(Settings):
 
     method: Method = Method()
     baselines: OneOrMore[str] = Field(default_factory=list)
+    degree_steps: PositiveInt = optional(50)
+    """Of the integrated gradients behind a shortcut degree."""
     baseline_settings: dict[str, dict[str, Any] | None] = optional({})
     """This suite's changes to a baseline, by its name: a size or a learning rate fits one model and pool."""
 
@@ -113,12 +141,14 @@ class Suite(Settings):
         for name, source in self.sources.items():
             if len(source.text) != len(self.fields):
                 raise ValueError(f"{name} has {len(source.text)} text columns, but {self.main_set} has another number")
-            for label in (*source.fold, *source.among):
+            for label in (*source.fold, *source.among, *([source.plant.label] if source.plant else [])):
                 if label not in self.labels:
                     raise ValueError(f"{name}: {unknown('label', label, self.labels)}")
             attacked = name in ("train", "validation") or (name == self.main_set and self.attacks)
             if attacked and (source.fold or source.among):
                 raise ValueError(f"{name} is edited or attacked, so it cannot use fold or among")
+        if self.agreement.on_attack and self.agreement.rows and not self.attacks:
+            raise ValueError("agreement.on_attack needs an attack")
         if len({attack.title for attack in self.attacks}) < len(self.attacks):
             raise ValueError("attacks names a generator twice")
         return self
@@ -191,14 +221,9 @@ def _anchor(node: Any, folder: Path, key: str = "") -> Any:
         return [_anchor(item, folder, key) for item in node]
     if isinstance(node, str):
         path = folder / Path(node).expanduser()
-        is_folder = (
-            key in ("model", "start", "masked_lm", "encoder", "checker", "fluency_lm", "llm", "hub") and path.is_dir()
-        )
-        if (
-            key in ("file", "vectors", "reviewed")
-            or is_folder
-            or (key in ("generator", "attacks", "baselines") and is_yaml(node))
-        ):
+        is_folder = key in _FOLDER_OR_HUB_ID and path.is_dir()
+        is_file = key in ("file", "vectors", "reviewed") or (key == "start" and path.is_file())
+        if is_file or is_folder or (key in ("generator", "attacks", "baselines") and is_yaml(node)):
             return str(path)
     return node
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from robench.config.source import Source
-from robench.data.labels import align_rows
+from robench.config.source import Source, Subset
+from robench.data.labels import align_rows, label_key
+from robench.data.preparation import planted, tidy_fever
 from robench.data.sources import read_parts
 from robench.data.table import MAX_TEXT_CHARACTERS, Table, folded
 from robench.errors import InputError
@@ -60,13 +61,16 @@ def row_id(fields: Fields, label: str) -> str:
 
 def load_rows(source: Source, labels: list[str]) -> Rows:
     tag_names = list(dict.fromkeys(filter(None, [source.group, source.cells, *source.slices, *source.stratify])))
-    named = filter(None, [*source.text, source.label, *tag_names])
+    named = filter(None, [*source.text, source.label, *tag_names, source.subset.key if source.subset else None])
     wanted = [name for name in dict.fromkeys(named) if name not in (PART, ROW)]
-    found, read = [], 0
+    chosen = _chosen_keys(source.subset) if source.subset else set()
+    found: list[tuple[Fields, str, int, dict[str, str]]] = []
+    read = left_out = 0
     for part, table in read_parts(source, wanted).items():
         size = len(table.columns[wanted[0]])
         table.columns |= {PART: [part] * size, ROW: [str(row) for row in range(size)] if ROW in tag_names else []}
         for name in source.text:
+            table.columns[name] = list(map(tidy_fever, table.columns[name])) if source.tidy else table.columns[name]
             if size and not any(map(str.strip, table.columns[name])):
                 raise InputError(f"{part}: the column {name!r} holds no text in any row.")
         tags = {name: _tag_column(table, name) for name in tag_names}
@@ -74,24 +78,38 @@ def load_rows(source: Source, labels: list[str]) -> Rows:
         for row, (fields, label) in enumerate(zip(texts, _labels(table, source, labels, size, part), strict=True)):
             if max(map(len, fields)) > MAX_TEXT_CHARACTERS:
                 raise InputError(f"{part}: row {row + 1} is over the limit of {MAX_TEXT_CHARACTERS:,} characters.")
-            if label is not None:
-                row_tags = {name: column[row] for name, column in tags.items()} or _NO_TAGS
-                found.append(
-                    (hashlib.sha256(_content(fields, label)).hexdigest(), read + row + 1, fields, label, row_tags)
-                )
+            if label is None:
+                continue
+            lacks_evidence = source.tidy and not all(fields)  # which would give its label away
+            if lacks_evidence or (source.subset and label_key(table.columns[source.subset.key][row]) not in chosen):
+                left_out += 1
+                continue
+            found.append((fields, label, read + row + 1, {name: each[row] for name, each in tags.items()} or _NO_TAGS))
         read += size
     if not found:
         raise InputError(
             f"none of its {read} rows has a label. Choose a labelled split." if read else "it has no rows."
         )
 
+    if source.plant:
+        marked = planted([each[:2] for each in found], source.plant)
+        found = [(fields, *each[1:]) for fields, each in zip(marked, found, strict=True)]
     seen: Counter[str] = Counter()
     examples = []
-    for hashed, row, fields, label, row_tags in sorted(found, key=lambda each: (each[0], tuple(each[4].values()))):
-        short = hashed[:ID_LENGTH]
+    for fields, label, row, row_tags in sorted(found, key=lambda each: (*each[:2], tuple(each[3].values()))):
+        short = row_id(fields, label)
         examples.append(Example(f"{short}.{seen[short]}" if seen[short] else short, fields, label, row, row_tags))
         seen[short] += 1
-    return Rows([]).keeping(examples, read=read, unlabelled=read - len(examples))
+    counts = {"read": read, "unlabelled": read - left_out - len(examples)}
+    return Rows([]).keeping(examples, **counts, **({"left_out": left_out} if left_out else {}))
+
+
+def _chosen_keys(subset: Subset) -> set[str]:
+    (table,) = read_parts(subset.source, [subset.key, subset.column]).values()
+    marks = zip(table.columns[subset.key], table.columns[subset.column], strict=True)
+    if chosen := {label_key(key) for key, mark in marks if label_key(mark) in ("1", "true")}:
+        return chosen
+    raise InputError(f"no row of {subset.file} has a 1 under {subset.column!r}.")
 
 
 _NO_TAGS: dict[str, str] = {}

@@ -146,7 +146,7 @@ def _cost(request: Request) -> int:
     if isinstance(request, Score):
         return len(request.texts)
     if isinstance(request, Attribute):
-        return int(request.explainer.parameters.get("steps", 1))
+        return int(request.explainer.parameters.get("steps") or request.explainer.parameters.get("samples", 1))
     return int(isinstance(request, Gradient))
 
 

@@ -28,6 +28,8 @@ class Proposer(Part):
     """Edits for each of the words, likeliest first."""
     once: bool = False
     """Whether it reads the original alone, so that one answer for a word serves the whole search."""
+    sources: tuple[str, ...] = ("a plugin",)
+    """Where its candidates come from. An attack is unseen only if training had none of its sources."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,11 @@ class Recipe:
     @property
     def needs(self) -> set[str]:
         return {need for part in self.parts for need in part.needs}
+
+    @property
+    def sources(self) -> list[str]:
+        proposed = {source for proposer in self.proposers for source in proposer.sources}
+        return sorted(proposed) or ["an instruction-tuned model" if self.search.writer else "the text itself"]
 
     @property
     def seeded(self) -> bool:

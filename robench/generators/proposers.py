@@ -20,6 +20,7 @@ from robench.text.words import Span, Word, match_case
 
 MERGEABLE = {("NOUN", "NOUN"), ("ADJ", "NOUN"), ("DET", "NOUN"), ("NUM", "NOUN"), ("PRON", "NOUN"), ("DET", "ADJ")}
 MERGEABLE |= {("ADV", "ADJ"), ("ADV", "VERB"), ("VERB", "VERB"), ("NOUN", "VERB"), ("PRON", "VERB")}
+MASKED_LM, WORDNET, MISSPELLINGS = "the masked LM", "WordNet", "misspellings"
 KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 
 
@@ -49,7 +50,7 @@ def masked_lm(*, candidates: PositiveInt = 50, min_probability: NonNegativeFloat
         filled = yield from _fill(task, draft, [word.span for word in words], candidates + 1, min_probability)
         return [_replacements(word, options, candidates) for word, options in zip(words, filled, strict=True)]
 
-    return Proposer(propose, needs=("masked-lm",))
+    return Proposer(propose, sources=(MASKED_LM,), needs=("masked-lm",))
 
 
 @proposers.register("masked-lm-insert")
@@ -70,7 +71,7 @@ def masked_lm_insert(*, candidates: PositiveInt = 50, both_sides: bool = True) -
             edits[index] += [Edit(*span, form.format(option)) for option in options]
         return edits
 
-    return Proposer(propose, needs=("masked-lm",))
+    return Proposer(propose, sources=(MASKED_LM,), needs=("masked-lm",))
 
 
 @proposers.register("masked-lm-merge")
@@ -91,7 +92,7 @@ def masked_lm_merge(*, candidates: PositiveInt = 50, min_probability: NonNegativ
         options = dict(zip(phrases, filled, strict=True))
         return [_replacements(phrases[word], options[word]) if word in phrases else [] for word in words]
 
-    return Proposer(propose, needs=("masked-lm", "tagger"))
+    return Proposer(propose, sources=(MASKED_LM,), needs=("masked-lm", "tagger"))
 
 
 @proposers.register("wordnet")
@@ -102,7 +103,9 @@ def wordnet(*, candidates: PositiveInt | None = None, same_tag: bool = False) ->
         tag = tag_of(task, (), Edit(*word)) if same_tag else None
         return _replacements(word, task.lexicon.synonyms(word.text, tag), candidates)
 
-    return Proposer(_for_each_word(edits_of), needs=("synonyms", "tagger") if same_tag else ("synonyms",))
+    return Proposer(
+        _for_each_word(edits_of), sources=(WORDNET,), needs=("synonyms", "tagger") if same_tag else ("synonyms",)
+    )
 
 
 @proposers.register("near-synonyms")
@@ -132,7 +135,7 @@ def near_synonyms(*, candidates: PositiveInt = 1000, senses: PositiveInt = 8) ->
             for word in words
         ]
 
-    return Proposer(propose, once=True, needs=("masked-lm", "synonyms", "tagger"))
+    return Proposer(propose, once=True, sources=(MASKED_LM, WORDNET), needs=("masked-lm", "synonyms", "tagger"))
 
 
 @proposers.register("vectors")
@@ -143,7 +146,7 @@ def vectors(*, file: str, candidates: PositiveInt = 50, min_cosine: float = 0.5)
     def edits_of(task: Task, word: Word) -> list[Edit]:
         return _replacements(word, word_vectors(path).neighbours(word.text, candidates, min_cosine))
 
-    return Proposer(_for_each_word(edits_of), files=(path,))
+    return Proposer(_for_each_word(edits_of), sources=(path.name,), files=(path,))
 
 
 @proposers.register("characters")
@@ -164,7 +167,7 @@ def characters() -> Proposer:
         )
         return [Edit(*word.span, option) for option in options]
 
-    return Proposer(_for_each_word(edits_of), seeded=True)
+    return Proposer(_for_each_word(edits_of), sources=(MISSPELLINGS,), seeded=True)
 
 
 def _neighbouring_keys(letter: str) -> str:
@@ -197,4 +200,4 @@ def typos() -> Proposer:
             edits.append(Edit(word.field, word.start, word.end + mark.end(), text))
         return task.shuffled(edits)
 
-    return Proposer(_for_each_word(edits_of), seeded=True)
+    return Proposer(_for_each_word(edits_of), sources=(MISSPELLINGS,), seeded=True)

@@ -14,6 +14,10 @@ from robench.notes import note
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.codes", "*.jinja"]
 # In order of preference. torch reads a .bin file with its weights-only loader, which runs no code.
 WEIGHT_FILES = (["model*.safetensors", "adapter_model.safetensors"], ["pytorch_model*.bin", "adapter_model.bin"])
+OWN_TYPE = "robench"
+"""The `model_type` of the networks in `networks.py`."""
+ENCODERS = ("bert", "roberta", "xlm-roberta", "camembert", "distilbert", "mpnet", "deberta", "deberta-v2")
+"""Types that read a text at its first token, and whose embedding block gives what their layers take."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,13 @@ class Checkpoint:
     def config(self) -> dict[str, Any]:
         own = self.folder / "config.json"
         return _read_json(own) if own.exists() or not self.base else self.base.config()
+
+
+@dataclass(frozen=True)
+class VectorFile:
+    name: str
+    path: Path
+    key: str
 
 
 @dataclass(frozen=True)
@@ -99,6 +110,15 @@ def find_checkpoint(name: str) -> Checkpoint:
             raise InputError(f"Name the base model of {name} in its adapter_config.json (base_model_name_or_path).")
         base = find_checkpoint(base_name)
     return Checkpoint(shown, folder, digest(files_digest(model_files(folder)), base), base)
+
+
+def core_type(config: dict[str, Any]) -> str:
+    """The type of the network at the heart of a configuration: one of `transformers`, or lstm or cnn."""
+    if config.get("model_type") != OWN_TYPE:
+        return str(config.get("model_type"))
+    design = config.get("design", {})
+    inner = design.get("inner") or design.get("encoder")
+    return core_type(inner) if inner else str(design.get("kind"))
 
 
 def share_weights(first: Checkpoint, second: Checkpoint) -> bool:

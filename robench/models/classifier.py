@@ -14,7 +14,7 @@ from torch import Tensor
 
 from robench.data.labels import label_key
 from robench.errors import InputError
-from robench.models.checkpoints import BlackBox, Checkpoint, class_names
+from robench.models.checkpoints import OWN_TYPE, BlackBox, Checkpoint, class_names
 from robench.models.encoding import TextEncoder, TokenSpans, padded
 from robench.models.kernels import last_per_token_layer, only_at
 from robench.models.loading import length_limit, load_classifier_network, load_tokenizer, place, quietly
@@ -24,7 +24,7 @@ from robench.text.words import Fields, Span
 # Padding on the right is known to leave these unchanged. Any other type gets batches of equal length.
 PADDING_SAFE = (
     *("bert", "roberta", "xlm-roberta", "camembert", "electra", "albert", "distilbert", "mpnet", "modernbert"),
-    *("deberta", "deberta-v2", "bart", "gpt2"),
+    *("deberta", "deberta-v2", "bart", "gpt2", OWN_TYPE),
 )
 
 
@@ -156,6 +156,38 @@ class Classifier:
             return [(own, scores[: len(encodings[index])]) for index, own, scores in rows]
 
         return self._batched(encodings, compute)
+
+    def squared_attributions(self, texts: Sequence[Fields], targets: Sequence[int], steps: int) -> list[np.ndarray]:
+        """For each token, the squared length of its integrated gradient from zero embeddings (Du et al. 2021)."""
+        encodings, (nodes, weights) = self.encoder.encode(texts), np.polynomial.legendre.leggauss(steps)
+
+        def compute(batch: list[int], inputs: dict[str, Tensor]) -> list[np.ndarray]:
+            target = self._targets([targets[index] for index in batch])
+            vectors = self.network.get_input_embeddings()(inputs["input_ids"])
+            total = torch.zeros_like(vectors)
+            for node, weight in zip(nodes.tolist(), weights.tolist(), strict=True):
+                point = vectors * (node + 1) / 2
+                total += weight / 2 * self._gradient(inputs, point, lambda each: each.softmax(1).gather(1, target))[0]
+            squares = _finite((total * vectors).square().sum(2).cpu().numpy())
+            return [row[: len(encodings[index])] for index, row in zip(batch, squares, strict=True)]
+
+        return self._batched(encodings, compute)
+
+    @torch.no_grad()
+    def attention(self, encodings: Sequence[Encoding]) -> list[np.ndarray]:
+        """What the first token pays to each token in the last layer, as a mean over the heads."""
+        encoder = self.network.base_model
+        usual = encoder.config._attn_implementation
+
+        def compute(batch: list[int], inputs: dict[str, Tensor]) -> list[np.ndarray]:
+            with self.runtime.autocast():
+                paid = self.network(**inputs, output_attentions=True).attentions[-1][:, :, 0].float().mean(1)
+            return [row[: len(encodings[index])] for index, row in zip(batch, paid.cpu().numpy(), strict=True)]
+
+        with quietly(), ExitStack() as restore:
+            restore.callback(encoder.set_attn_implementation, usual)
+            encoder.set_attn_implementation("eager")  # the fused kernels do not give their weights
+            return self._batched(encodings, compute)
 
     def save(self, folder: Path) -> None:
         with quietly():

@@ -6,10 +6,12 @@ from typing import Any
 
 import torch
 import transformers
+from safetensors.torch import load_model
 
 from robench.errors import InputError, first_line
-from robench.models.checkpoints import Checkpoint, class_names, untrained_head
+from robench.models.checkpoints import OWN_TYPE, Checkpoint, class_names, untrained_head
 from robench.models.kernels import use_onednn
+from robench.models.networks import build
 from robench.models.runtime import PRECISIONS, Runtime
 
 DEFAULT_LENGTH = 512
@@ -55,7 +57,19 @@ def load_network(auto_class: Any, checkpoint: Checkpoint, **options: Any) -> tup
     return network, sorted({*report["missing_keys"], *(each[0] for each in report["mismatched_keys"])})
 
 
+def _load_own_network(checkpoint: Checkpoint) -> Any:
+    try:
+        with quietly(), torch.random.fork_rng([]):
+            network = build(checkpoint.config())
+        load_model(network, checkpoint.folder / "model.safetensors")
+    except Exception as error:  # as in `_pretrained`
+        raise InputError(f"Cannot load {checkpoint.name}: {first_line(error)}") from None
+    return network
+
+
 def load_classifier_network(checkpoint: Checkpoint) -> Any:
+    if checkpoint.config().get("model_type") == OWN_TYPE:
+        return _load_own_network(checkpoint)
     auto_class = transformers.AutoModelForSequenceClassification
     if checkpoint.base:
         from peft import PeftModel, get_peft_model_state_dict, load_peft_weights
@@ -93,11 +107,3 @@ def length_limit(network: Any, tokenizer: Any) -> int:
     padding_index = getattr(getattr(network.base_model, "embeddings", None), "padding_idx", None)
     positions -= 0 if padding_index is None else padding_index + 1
     return min((limit for limit in (positions, tokenizer.model_max_length) if 0 < limit < 1e9), default=DEFAULT_LENGTH)
-
-
-def with_new_head(checkpoint: Checkpoint, labels: list[str]) -> Any:
-    """A pretrained encoder with a seeded, untrained head: the start of a base recipe."""
-    with torch.random.fork_rng([]):
-        torch.manual_seed(0)
-        auto_class = transformers.AutoModelForSequenceClassification
-        return load_network(auto_class, checkpoint, **naming(labels), ignore_mismatched_sizes=True)[0]

@@ -42,6 +42,7 @@ class Generator:
             **portable(self.choice),
             **{role: {"name": model.name, "digest": model.key} for role, model in self.models.items()},
             "resources": self.resources,
+            "candidates_from": self.recipe.sources,
         }
 
 

@@ -75,20 +75,26 @@ class Executor:
 
     def classifier(self, model: Model) -> Any:
         if not self._classifier or self._classifier[0] != model.key:
-            self._classifier = (model.key, self.load(model))
+            with self.untimed():
+                from robench.models.classifier import Classifier, FunctionClassifier
+
+                if isinstance(model.weights, BlackBox):
+                    return FunctionClassifier(model.weights, model.labels)
+                network, tokenizer = self.open(model)
+                self._classifier = (
+                    model.key,
+                    Classifier(network, tokenizer, model.labels, self.runtime, model.max_length),
+                )
         return self._classifier[1]
 
-    def load(self, model: Model, trainable: bool = False) -> Any:
-        with self.untimed():
-            from robench.models.classifier import Classifier, FunctionClassifier
-            from robench.models.loading import load_classifier_network, load_tokenizer
+    def open(self, model: Model) -> tuple[Any, Any]:
+        """Its network and its tokenizer."""
+        from robench.models.loading import load_classifier_network, load_tokenizer
 
-            if isinstance(model.weights, BlackBox):
-                return FunctionClassifier(model.weights, model.labels)
-            checkpoint = self.checkpoint(model.weights)
-            self._classifier = None  # two large models may not fit
-            network, tokenizer = load_classifier_network(checkpoint), load_tokenizer(checkpoint)
-            return Classifier(network, tokenizer, model.labels, self.runtime, model.max_length, trainable)
+        assert not isinstance(model.weights, BlackBox)
+        checkpoint = self.checkpoint(model.weights)
+        self._classifier = None  # two large models may not fit
+        return load_classifier_network(checkpoint), load_tokenizer(checkpoint)
 
     def helper(self, kind: Any, checkpoint: Checkpoint | None) -> Any:
         """A model other than the victim, loaded once."""

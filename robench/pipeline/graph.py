@@ -18,8 +18,8 @@ _CODE = {
     "generate": ("generators/**/*.py", "explainers/*.py"),
     "judge": ("judges/*.py",),
     "explain": ("explainers/*.py", "metrics/agreement.py"),
-    "train": ("trainers/*.py",),
-    "train_base": ("trainers/*.py",),
+    **dict.fromkeys(("train", "train_base"), ("pipeline/training.py", "trainers/*.py")),
+    **dict.fromkeys(("attribute", "degrees", "bias"), ("pipeline/training.py", "metrics/shortcuts.py")),
 }
 
 
@@ -56,7 +56,8 @@ class Stage:
 
     def parents(self) -> Iterator["Stage"]:
         for argument in self.arguments.values():
-            for item in argument if isinstance(argument, list) else [argument]:
+            several = argument.values() if isinstance(argument, dict) else argument
+            for item in several if isinstance(argument, list | dict) else [argument]:
                 item = item.weights if isinstance(item, Model) else item
                 if isinstance(item, Stage):
                     yield item

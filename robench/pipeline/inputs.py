@@ -3,23 +3,34 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
+from pathlib import Path
 
 from robench import registry
 from robench.config.base import Choice
-from robench.config.suite import Suite, is_english
+from robench.config.suite import BaseRecipe, Suite, is_english
 from robench.data.labels import name_model_labels
 from robench.errors import InputError, Problems, listing, unknown
 from robench.generators.parts import Recipe
 from robench.generators.task import Limits
 from robench.hashing import digest, file_digest
 from robench.judges.inference import CLASSES
-from robench.models.checkpoints import BlackBox, Checkpoint, class_names, find_checkpoint, share_weights
+from robench.models.checkpoints import (
+    ENCODERS,
+    BlackBox,
+    Checkpoint,
+    VectorFile,
+    class_names,
+    core_type,
+    find_checkpoint,
+    share_weights,
+)
 from robench.pipeline.attacks import Generator, models_of, plugin_parts_version, plugin_version
 from robench.pipeline.judging import prepare_judge, require_classes
 from robench.pipeline.methods import Entry, generator_title
 from robench.pipeline.reviewed import Reviewed, load_reviewed
 from robench.pipeline.sets import Sets, load_sets
 from robench.text.lexicons import LEXICAL_NEEDS, lexicon
+from robench.text.vectors import check_vectors
 
 
 @dataclass(frozen=True)
@@ -53,6 +64,7 @@ class Inputs:
         self.checkpoints: dict[str, Checkpoint] = {}
         self.reviewed: dict[str, Reviewed] = {}
         self._generators: dict[str, Generator] = {}
+        self._victim: Checkpoint | None = None
         problems = Problems()
         self.sets: Sets = load_sets(self.suite, self._wanted_sets(), problems)
         with problems.noting():
@@ -61,14 +73,16 @@ class Inputs:
             self.runtime = Runtime.choose(device, precision)
         with problems.noting():
             self.start, self.labels = self._find_model()
+            self._victim = self.start if isinstance(self.start, Checkpoint) else None
         choices = [*self.suite.attacks, *(entry.method.generator for entry in job.entries)]
         for choice in filter(
             None, [*choices, self.suite.agreement.substitutions if self.suite.agreement.rows else None]
         ):
             self._prepare(choice, problems)
+        self.explainers: list[Choice] = []
         with problems.noting():
             if self.suite.agreement.rows:
-                self.explainer = self._check_explainer(self.suite.agreement.explainer)
+                self.explainers = [self._check_explainer(each) for each in self.suite.agreement.explainers]
         for entry in job.entries:
             with problems.noting():
                 self._check_method(entry)
@@ -79,15 +93,21 @@ class Inputs:
         problems.raise_any()
 
     def _involved(self) -> list[Checkpoint]:
-        return [*self._victims(), *(model for each in self._generators.values() for model in each.models.values())]
+        consulted = (model for each in self._generators.values() for model in each.models.values())
+        return list(filter(None, [self._victim, *consulted]))
 
-    def _victims(self) -> list[Checkpoint]:
-        """None where the model is a function, or was not found."""
-        return [self.start] if isinstance(getattr(self, "start", None), Checkpoint) else []  # type: ignore[list-item]
+    def _require_type(self, user: str, types: Sequence[str]) -> None:
+        recipe = None if self.suite.model else self.suite.base
+        if recipe and recipe.reads_vectors:
+            found: str | None = recipe.network
+        else:
+            found = core_type(self._victim.config()) if self._victim else None
+        if found and found not in types:
+            raise InputError(f"{user} does not work with a model of the type {found!r}, only with {listing(types)}.")
 
     def _checker(self, name: str) -> Checkpoint:
         checker = self.checkpoint(name)
-        if any(share_weights(checker, victim) for victim in self._victims()):
+        if self._victim and share_weights(checker, self._victim):
             raise InputError(f"The checker {name} is the victim, and would refuse every flip. Set checker to another.")
         require_classes(checker, CLASSES, "The checker")
         return checker
@@ -115,12 +135,12 @@ class Inputs:
             self.checkpoints[name] = find_checkpoint(name)
         return self.checkpoints[name]
 
-    def _find_model(self) -> tuple[Checkpoint | BlackBox, list[str]]:
+    def _find_model(self) -> tuple[Checkpoint | BlackBox | VectorFile, list[str]]:
         """The base model, or the start of its recipe, and its classes in its own order."""
         suite = self.suite
         if not suite.model:
             assert suite.base
-            return self.checkpoint(suite.base.start), suite.labels
+            return self._find_start(suite.base), suite.labels
         model = self.job.model or self.checkpoint(suite.model)
         own = model.labels if isinstance(model, BlackBox) else class_names(model)
         labels = name_model_labels(own, suite.model_labels)
@@ -130,6 +150,22 @@ class Inputs:
                 "If only the names differ, give --model-labels OLD=NEW,... (model_labels in a suite file)."
             )
         return model, labels
+
+    def _find_start(self, recipe: BaseRecipe) -> Checkpoint | VectorFile:
+        path = Path(recipe.start).expanduser()
+        if recipe.reads_vectors:
+            if recipe.layers:
+                raise InputError(f"base.layers is for an encoder, and the network is {recipe.network}. Set it to null.")
+            if path.is_file():
+                return VectorFile(path.name, check_vectors(path), digest(file_digest(path)))
+            return self.checkpoint(recipe.start)
+        self._victim = start = self.checkpoint(recipe.start)
+        if recipe.layers or recipe.network == "bilstm-head":
+            self._require_type("base.layers or a bilstm-head", ENCODERS)
+        depth = start.config().get("num_hidden_layers") or start.config().get("n_layers")
+        if recipe.layers and depth and recipe.layers > depth:
+            raise InputError(f"base.layers is {recipe.layers}, but {start.name} has {depth}.")
+        return start
 
     def generator(self, choice: Choice) -> Generator:
         return self._generators[digest(choice.resolved(registry.generators))]
@@ -184,8 +220,10 @@ class Inputs:
 
     def _check_explainer(self, choice: Choice) -> Choice:
         traits = registry.explainers[choice.name].traits
-        if isinstance(self.job.model, BlackBox):
-            raise InputError("A function cannot be explained. Set agreement.rows to 0.")
+        if isinstance(self.job.model, BlackBox) and traits.get("gradients", True):
+            raise InputError("A function can be explained by lime alone. Use that, or set agreement.rows to 0.")
+        if traits.get("encoders_only"):
+            self._require_type(f"The explainer {choice.name}", ENCODERS)
         if "package" in traits and not find_spec(traits["package"]):
             raise InputError(f"The explainer {choice.name} is not installed. Run `pip install {choice.name}`.")
         if len(self.suite.fields) > 1 and not traits.get("pairs", True):
@@ -196,6 +234,8 @@ class Inputs:
         method = entry.method
         if entry.needs and isinstance(self.job.model, BlackBox):
             raise InputError("A function cannot be trained. Give a transformers model.")
+        if registry.trainers[method.trainer.name].traits.get("word_masks"):
+            self._require_type(f"The trainer {method.trainer.name}", (*ENCODERS, "lstm", "cnn"))
         if method.reviewed and method.reviewed not in self.reviewed:
             self.reviewed[method.reviewed] = load_reviewed(method.reviewed, self.suite, self.sets)
         if not method.sampler:

@@ -11,8 +11,10 @@ from robench.config.base import Choice, flatten, merge, nest, portable, shipped
 from robench.config.method import Method, read_baseline
 from robench.config.suite import Suite
 from robench.errors import InputError
+from robench.notes import note
 
 MAX_RUNS = 10_000
+GUIDANCE = ("teacher", "degrees", "bias")
 UNTRAINED = Method(sampler=None, generator=None, trainer=Choice(name="none"))
 _REGISTRIES = {"sampler": registry.samplers, "generator": registry.generators, "trainer": registry.trainers}
 
@@ -29,6 +31,12 @@ class Entry:
     def needs(self) -> Sequence[str]:
         return _needs(self.method.trainer)
 
+    @property
+    def all_needs(self) -> set[str]:
+        """Those of its trainer and of its sampler."""
+        sampler = self.method.sampler
+        return {*self.needs, *(registry.samplers[sampler.name].traits.get("needs", []) if sampler else ())}
+
 
 def _needs(trainer: Choice) -> Sequence[str]:
     return registry.trainers[trainer.name].traits.get("needs", ["sample", "edits"])
@@ -44,6 +52,10 @@ def is_method_key(key: str) -> bool:
     return key.split(".")[0] in Method.model_fields
 
 
+def _without_sampler(suite: Suite) -> dict[str, Any]:
+    return {"sampler": None, "sample": suite.method.sample, "balanced": suite.method.balanced}
+
+
 def complete(suite: Suite, *changes: Mapping[str, Any]) -> Method:
     settings = suite.method.model_dump()
     for change in changes:
@@ -54,8 +66,9 @@ def complete(suite: Suite, *changes: Mapping[str, Any]) -> Method:
         return UNTRAINED
     if method.reviewed and method.rounds > 1:
         raise InputError("Reviewed pairs were made against one model, so they take one round.")
-    parts: dict[str, Choice | None] = {"sampler": None, "generator": None}
-    for axis in ["trainer"] if method.reviewed else ["sampler", "trainer", *["generator"] * ("edits" in needs)]:
+    samples = not method.reviewed and ("pool" not in needs or "sample" in needs or "edits" in needs)
+    parts: dict[str, Any] = {"generator": None, **({} if samples else _without_sampler(suite))}
+    for axis in ["trainer", *["sampler"] * samples, *["generator"] * (samples and "edits" in needs)]:
         if not (choice := getattr(method, axis)):
             raise InputError(f"The trainer {method.trainer.name} needs a {axis}.")
         parts[axis] = choice.resolved(_REGISTRIES[axis])
@@ -110,13 +123,45 @@ def choose_methods(
     for (name, start), changes in product(starts, cross(settings)):
         method = complete(suite, start, nest(changes))
         entries.append(Entry(name if name and method == complete(suite, start) else _describe(suite, method), method))
-    return entries
+    _note_unused(entries, axes)
+    return _sensible(suite, entries)
+
+
+def _note_unused(entries: list[Entry], axes: Mapping[str, Sequence[Any]]) -> None:
+    for name, method in {entry.method.trainer.name: entry.method for entry in entries}.items():
+        unused = [axis for axis in ("sampler", "generator") if axis in axes and not getattr(method, axis)]
+        if unused and name != "none":
+            note(f"The trainer {name} takes no {' or '.join(unused)} here, so it is not crossed with those.")
+
+
+def _misfit(suite: Suite, entry: Entry) -> str | None:
+    method, needs = entry.method, entry.all_needs
+    if suite.model and ("degrees" in needs or method.fresh):
+        return "it needs the model's own start or first epoch, which only a suite with a `base` recipe has"
+    if "bias" in needs and len(suite.fields) == 1:
+        return "its bias model reads one field of a pair, and this suite has single texts"
+    if (method.replay or method.reviewed) and not {"pool", *GUIDANCE}.isdisjoint(entry.needs):
+        return f"`replay` and `reviewed` do not go with {method.trainer.name}, which works on the pool itself"
+    return None
+
+
+def _sensible(suite: Suite, entries: list[Entry]) -> list[Entry]:
+    skipped = {entry.name: reason for entry in entries if (reason := _misfit(suite, entry))}
+    kept = [entry for entry in entries if entry.name not in skipped]
+    if not kept:
+        raise InputError(" ".join(f"{name} cannot run: {reason}." for name, reason in skipped.items()))
+    for name, reason in skipped.items():
+        note(f"Skipping {name}: {reason}.")
+    return kept
 
 
 def control_of(suite: Suite, entry: Entry) -> Entry | None:
-    """The same sampled rows without edits, for the same steps."""
-    if entry.method.trainer.name in ("none", "clean"):
+    """The same rows without edits or a loss of its own, for the same steps."""
+    if entry.method.trainer.name in ("none", "clean", "plain"):
         return None
+    if "pool" in entry.needs:
+        changes = {**_without_sampler(suite), "generator": None, "trainer": Choice(name="plain")}
+        return Entry(_describe(suite, plain := entry.method.model_copy(update=changes)), plain)
     method = entry.method.model_copy(update={"generator": None, "trainer": Choice(name="clean")})
     if method.rounds > 1:
         return Entry(f"control for {entry.name}", method, follows=entry)

@@ -58,7 +58,7 @@ def predictions(executor: Executor, stage: Stage, source: Source, labels: list[s
     about = {
         **rows.counts,
         "truncated": sum(item[0] for item in executor.items(stage)),
-        **source.model_dump(include={"domain", "paired", "report"}),
+        **source.model_dump(include={"domain", "paired", "report", "plant"}),
     }
     numbers = {"excluded": excluded} if source.among else {}
     return _outcomes("predictions", rows.examples, source, rows.key, about, named, numbers)
@@ -127,18 +127,23 @@ def transfer(
 
 
 def agreement(executor: Executor, stage: Stage, source: Source) -> Outcomes:
-    items, explainer = executor.items(stage), stage.arguments["explainer"]
+    items, explainer, sizes = executor.items(stage), stage.arguments["explainer"], stage.arguments["top_k"]
     errors = [item["completeness_error"] for item in items if item["completeness_error"] is not None]
     about = {
         "explainer": explainer.model_dump(),
         "baseline": explainers[explainer.name].traits.get("baseline"),
         "median_completeness_error": round(float(np.median(errors)), 5) if errors else None,
-        "k": stage.arguments["top_k"],
+        "k": sizes[0],
         "undefined": sum(item["tau"] is None for item in items),
     }
-    numbers = {name: [item[name] and round(item[name], 5) for item in items] for name in ("tau", "top_k")}
-    examples = stage.arguments["rows"].examples
-    return _outcomes("agreement", examples, source, _pairs_digest(executor, stage), about, {}, numbers)
+    columns = {"tau": [item["tau"] for item in items]}
+    columns |= {"top_k" + f":{k}" * bool(n): [item["top_k"][n] for item in items] for n, k in enumerate(sizes)}
+    numbers = {name: [value and round(value, 5) for value in values] for name, values in columns.items()}
+    rows, pairs = stage.arguments["rows"], stage.arguments["pairs"]
+    # An attack's edits differ from model to model, and are paired by row as its success is.
+    own_pairs = stage.arguments["right_only"] and digest(rows, pairs.arguments["generator"], len(items))
+    rows_digest = own_pairs or _pairs_digest(executor, stage)
+    return _outcomes("agreement", rows.examples[: len(items)], source, rows_digest, about, {}, numbers)
 
 
 def _pairs_digest(executor: Executor, stage: Stage) -> str:

@@ -14,7 +14,8 @@ from robench.pipeline import outcomes
 from robench.pipeline.executor import Executor, WeightsChanged
 from robench.pipeline.graph import Stage, code_version, in_order
 from robench.pipeline.plan import Planner, Run
-from robench.pipeline.stages import logits_of, sampled_rows
+from robench.pipeline.stages import logits_of
+from robench.pipeline.training import sampled_rows
 
 
 def check_labels(executor: Executor, planner: Planner) -> None:
@@ -49,7 +50,7 @@ def _measure(executor: Executor, planner: Planner, run: Run) -> dict[str, Outcom
     if run.transfer:
         verdicts = run.verdicts.get(run.transfer.arguments["pairs"].key)
         found["transfer"] = outcomes.transfer(executor, run.transfer, verdicts, main, labels)
-    found["agreement"] = outcomes.agreement(executor, run.explanation, main) if run.explanation else None
+    found |= {name: outcomes.agreement(executor, stage, main) for name, stage in run.explanations.items()}
     return {name: each for name, each in found.items() if each}
 
 
@@ -73,9 +74,9 @@ def _record(executor: Executor, planner: Planner, run: Run) -> Record:
     measured = _measure(executor, planner, run)
     generators = {each.title: each for stage in stages if (each := stage.arguments.get("generator"))}
     base_model = {"name": inputs.start.name, "digest": inputs.start.key}
-    if isinstance(planner.base.weights, Stage):
+    if job.suite.base and isinstance(planner.base.weights, Stage):
         trained = executor.items(planner.base.weights)[0]["weights_digest"]
-        base_model = {"name": f"{inputs.start.name}, fine-tuned by the suite's recipe", "digest": trained}
+        base_model = {"name": job.suite.base.title(inputs.start.name), "digest": trained}
     chosen = {
         registry.samplers: method.sampler,
         registry.generators: method.generator,
@@ -104,6 +105,7 @@ def _record(executor: Executor, planner: Planner, run: Run) -> Record:
         inputs={
             "model_labels": run.model.labels,
             "pool": pool and {"rows": len(pool), "digest": pool.key, **pool.counts},
+            "trained_on_candidates_from": method.generator and inputs.generator(method.generator).recipe.sources,
             "generators": {title: each.describe() for title, each in generators.items()},
         },
         environment=executor.runtime.describe(),

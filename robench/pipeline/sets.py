@@ -69,6 +69,8 @@ def _load(source: Source, labels: list[str]) -> Rows:
 def _report(name: str, rows: Rows) -> None:
     if count := rows.counts.get("unlabelled"):
         note(f"{name}: dropped {count:,} of {rows.counts['read']:,} rows that have no label.")
+    if count := rows.counts.get("left_out"):
+        note(f"{name}: left out {count:,} row(s) that are outside its subset, or lack their evidence.")
     if count := rows.counts.get("also_held_out"):
         note(f"{name}: left out {count:,} row(s) that also stand in a held-out set.")
     if count := sum(not all(map(str.strip, example.fields)) for example in rows.examples):

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from robench.config.base import Choice
-from robench.config.method import Training
-from robench.data.rows import Rows, row_id
+from robench.data.rows import Rows
 from robench.errors import InputError
 from robench.explainers import Question
 from robench.generators.driver import Goal, Models, require_candidates, run_searches
@@ -19,13 +18,11 @@ from robench.pipeline.attacks import Generator
 from robench.pipeline.executor import Executor
 from robench.pipeline.graph import Model, Stage
 from robench.pipeline.judging import ReadyJudge
-from robench.pipeline.reviewed import Reviewed
-from robench.registry import explainers, samplers, trainers
+from robench.registry import explainers, samplers
 from robench.samplers import Pool, select
 from robench.text.edits import Draft, Edit, apply, changed_passages, locate
 from robench.text.lexicons import lexicon
 from robench.text.words import words
-from robench.trainers import Course, Lesson, Sampled
 
 Items = list[Any]
 
@@ -60,6 +57,7 @@ def sample(
     pool: Rows,
     classes: list[str],
     scores: Stage | None,
+    degrees: Stage | None,
     encoder: Checkpoint | None,
     earlier: list[Stage],
     sampler: Choice,
@@ -81,7 +79,8 @@ def sample(
     probabilities = (
         softmax(logits_of(executor, scores), axis=1) if scores else np.full((len(pool), len(classes)), np.nan)
     )
-    rated = sampler.call(samplers, Pool(texts, labels, classes, probabilities, random_stream(stream), embed))
+    shortcuts = np.array(executor.items(degrees)) if degrees else None
+    rated = sampler.call(samplers, Pool(texts, labels, classes, probabilities, random_stream(stream), embed, shortcuts))
     taken = {index for each in earlier for index in executor.items(each)}
     return sorted(select(rated, len(pool), size, taken, labels if balanced else None))
 
@@ -146,82 +145,6 @@ def judge(executor: Executor, stage: Stage, shard: slice, *, rows: Rows, pairs: 
     return items
 
 
-def sampled_rows(executor: Executor, training: Stage) -> list[tuple[str, Sampled]]:
-    """What a training stage gives its trainer, with the id of each row."""
-    pool, subset, generation, reviewed = map(
-        training.arguments.__getitem__, ("pool", "subset", "generation", "reviewed")
-    )
-    if reviewed:
-        return [(row_id(row.original, row.label), row) for row in (*reviewed.rows, *reviewed.relabelled)]
-    examples = [pool.examples[index] for index in executor.items(subset)]
-    if not generation:
-        return [(example.id, Sampled(example.fields, None, example.label)) for example in examples]
-    keeps_all = generation.arguments["generator"].recipe.search.is_noise
-    keeps_all |= trainers[training.arguments["trainer"].name].traits.get("attempts", False)
-    return [
-        (example.id, Sampled(example.fields, apply(example.fields, draft_of(case)) if kept else None, example.label))
-        for example, case in zip(examples, cases_of(executor, generation), strict=True)
-        for kept in [case["outcome"] == "flipped" or (keeps_all and case["edits"])]
-    ]
-
-
-def train(
-    executor: Executor,
-    stage: Stage,
-    shard: slice,
-    *,
-    model: Model,
-    pool: Rows,
-    subset: Stage | None,
-    generation: Stage | None,
-    reviewed: Reviewed | None,
-    trainer: Choice,
-    training: Training,
-    replay: float,
-    average: float,
-    stream: Any,
-) -> Items:
-    from robench.data.labels import label_key
-    from robench.models.loading import naming
-    from robench.trainers.loop import Replay, fit
-
-    course = trainer.call(trainers, [row for _, row in sampled_rows(executor, stage)])
-    if reviewed:
-        relabelled = {row.original for row in reviewed.relabelled}
-        lessons = [each._replace(is_edit=True) if each.fields in relabelled else each for each in course.lessons]
-        course = course._replace(lessons=lessons)
-    if not course.lessons:
-        raise InputError(f"The trainer {trainer.name} gave nothing to train on.")
-    classifier = executor.load(model, trainable=True)
-    config = classifier.network.config
-    if [label_key(config.id2label[index]) for index in range(len(model.labels))] != model.labels:
-        config.update(naming(model.labels))  # the names that the user gave, in the model's own order
-    ordinary = [Lesson(each.fields, each.label) for each in pool.examples] if replay else []
-    edits = fit(classifier, course, training, stream, "  ", Replay(ordinary, replay), average)
-    return [{"edits_trained_on": edits, "steps": training.steps, "weights_digest": executor.keep(stage, classifier)}]
-
-
-def train_base(
-    executor: Executor,
-    stage: Stage,
-    shard: slice,
-    *,
-    start: Checkpoint,
-    rows: Rows,
-    labels: list[str],
-    max_length: int | None,
-    training: Training,
-) -> Items:
-    from robench.models.classifier import Classifier
-    from robench.models.loading import load_tokenizer, with_new_head
-    from robench.trainers.loop import fit
-
-    network = with_new_head(start, labels)
-    classifier = Classifier(network, load_tokenizer(start), labels, executor.runtime, max_length, trainable=True)
-    fit(classifier, Course([Lesson(each.fields, each.label) for each in rows.examples]), training, "base", "  ")
-    return [{"weights_digest": executor.keep(stage, classifier)}]
-
-
 def transfer(executor: Executor, stage: Stage, shard: slice, *, model: Model, rows: Rows, pairs: Stage) -> Items:
     """For each row that flipped the base model: its index, and this model's class for the original and the edit."""
     cases = list(enumerate(cases_of(executor, pairs)))[shard]
@@ -243,11 +166,15 @@ def explain(
     rows: Rows,
     pairs: Stage,
     explainer: Choice,
-    top_k: int,
+    top_k: list[int],
+    right_only: bool,
 ) -> Items:
     """Explain the gold class on each original and its substituted copy, with words aligned through the edits."""
     classifier = executor.classifier(model)
-    chosen = list(zip(rows.examples[shard], map(draft_of, cases_of(executor, pairs)[shard]), strict=True))
+    chosen = [
+        (example, () if right_only and case["prediction"] != example.label else draft_of(case))
+        for example, case in zip(rows.examples[shard], cases_of(executor, pairs)[shard], strict=True)
+    ]
     questions = []
     for example, draft in chosen:
         if draft:
@@ -261,10 +188,11 @@ def explain(
     attributions = iter(explainer.call(explainers, classifier, questions))
     items = []
     for _, draft in chosen:
-        item: dict[str, Any] = dict.fromkeys(("tau", "top_k", "completeness_error"))
+        item: dict[str, Any] = {"tau": None, "top_k": [None] * len(top_k), "completeness_error": None}
         if draft:
             original, edited = next(attributions), next(attributions)
-            item["tau"], item["top_k"] = agreement(original.scores, edited.scores, top_k)
+            found = [agreement(original.scores, edited.scores, k) for k in top_k]
+            item["tau"], item["top_k"] = found[0][0], [shared for _, shared in found]
             item["completeness_error"] = original.completeness_error
             item["attributions"] = [original.scores.tolist(), edited.scores.tolist()]
         items.append(item)

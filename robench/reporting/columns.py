@@ -29,6 +29,8 @@ class Column:
     outcomes: tuple[str, ...]
     """The names of the outcomes that it reads. Several are averaged."""
     rows: Callable[[Outcomes], np.ndarray] | None = None
+    k: str | None = None
+    """For top-k agreement at another k than the first."""
 
     @property
     def unit(self) -> str:
@@ -38,6 +40,8 @@ class Column:
         parts = []
         for name in self.outcomes:
             outcomes = record.outcomes.get(name)
+            if outcomes and self.k:
+                outcomes = outcomes.model_copy(update={"columns": {"top_k": outcomes.columns[f"top_k:{self.k}"]}})
             statistic = outcomes and statistic_of(self.metric, outcomes)
             if not outcomes or not statistic:
                 return None
@@ -63,6 +67,24 @@ def metric_columns(record: Record, name: str) -> list[Column]:
     recorded = record.totals.get(name, {})
     offered = statistics(record.outcomes[name]) if name in record.outcomes else {}
     return [Column(title_of(metric), metric, (name,)) for metric in offered if metric in recorded]
+
+
+def top_k_columns(record: Record, name: str) -> list[Column]:
+    """In order of k."""
+    outcomes = record.outcomes[name]
+    others = {int(k): k for column in outcomes.columns if (k := column.partition("top_k:")[2])}
+    sizes = sorted({outcomes.about["k"], *others})
+    return [Column(f"Top {size}", "top-k-agreement", (name,), k=others.get(size)) for size in sizes]
+
+
+def agreement_headings(record: Record) -> dict[str, str]:
+    found = {name: outcomes for name, outcomes in record.outcomes.items() if outcomes.kind == "agreement"}
+    return {
+        name: "Agreement of attributions"
+        + " on the attack's pairs" * name.startswith("agreement on attack")
+        + f": {name.partition(':')[2] or outcomes.about['explainer']['name']}" * (len(found) > 1)
+        for name, outcomes in found.items()
+    }
 
 
 def level_columns(record: Record, name: str, column: str) -> list[Column]:
@@ -102,7 +124,8 @@ def headline_columns(record: Record) -> list[Column]:
     )
     columns = [Column("Robust accuracy", "robust-accuracy", (attack,))] if attack else []
     columns.append(Column(f"Accuracy, {main.removeprefix('set:')}", "accuracy", (main,)))
-    return columns + [Column("Mean out of domain", "accuracy", outside)] * bool(outside)
+    beyond = [Column("Mean out of domain", "accuracy", outside)] * bool(outside)
+    return columns + beyond if attack else beyond + columns
 
 
 def sections(record: Record) -> dict[str, list[Column]]:
@@ -120,8 +143,15 @@ def sections(record: Record) -> dict[str, list[Column]]:
     headings |= {
         "worst-case": "Fresh attacks: the worst case for each row",
         "transfer": "Pairs made against the base model",
-        "agreement": "Agreement of attributions",
     }
-    return by_metric | {
-        title: metric_columns(record, name) for name, title in headings.items() if name in record.outcomes
-    }
+    if len(attacks := named(record, "attack:")) > 1:
+        by_metric["Robust accuracy by attack"] = [
+            Column(name, "robust-accuracy", (f"attack:{name}",)) for name in attacks
+        ]
+    by_metric |= {title: metric_columns(record, name) for name, title in headings.items() if name in record.outcomes}
+    for name, title in agreement_headings(record).items():
+        columns, by_k = metric_columns(record, name), top_k_columns(record, name)
+        by_metric[title] = (
+            [each for each in columns if each.metric != "top-k-agreement"] + by_k if by_k[1:] else columns
+        )
+    return by_metric

@@ -3,6 +3,7 @@
 from collections import Counter
 from statistics import median
 
+from robench.config.record import Record
 from robench.metrics.definitions import constant_class, ended_in
 from robench.metrics.intervals import Estimate
 from robench.reporting.columns import Column, named
@@ -20,7 +21,7 @@ def headline(standings: Standings) -> Grid:
     for each in standings.contenders:
         control = standings.control(each)
         gain = cell(each.minus(control, first), signed=True) if control else "not run" * bool(each.first.control_id)
-        rank = str(standings.rank(each) or "collapsed")
+        rank = "collapsed" if each.collapsed else str(standings.rank(each) or "none")
         figures = [cell(each.estimate(column)) for column in standings.headline]
         grid.append([rank, each.name, _seeds(each), figures[0], gain, *figures[1:]])
     return grid
@@ -60,7 +61,7 @@ def training(standings: Standings) -> Grid:
                     each.name,
                     str(run.seed),
                     number(figure.value) if figure else ABSENT,
-                    str(mix.total()),
+                    str(mix.total() or "none"),
                     ", ".join(f"{label} {count}" for label, count in sorted(mix.items())),
                     str(sum(one.edits_trained_on for one in run.rounds)),
                     str(sum(one.steps for one in run.rounds)),
@@ -82,6 +83,17 @@ def data(standings: Standings) -> Grid:
     return grid
 
 
+def _unseen_attacks(run: Record) -> str | None:
+    trained, attacks = run.inputs.get("trained_on_candidates_from"), named(run, "attack:")
+    if not trained or len(attacks) < 2:
+        return None
+    unseen = [title for title in attacks if set(trained).isdisjoint(run.inputs["generators"][title]["candidates_from"])]
+    return (
+        f"{run.name} was trained on candidates from {' and '.join(trained)}. "
+        f"Attacks with another source, which alone count as unseen: {', '.join(unseen) or 'none'}."
+    )
+
+
 def remarks(standings: Standings) -> list[str]:
     """What a reader must know before trusting the table."""
     record = standings.example
@@ -89,6 +101,8 @@ def remarks(standings: Standings) -> list[str]:
     found = [record.settings["notice"]] * bool(record.settings["notice"])
     found += ["Measured on validation rows only."] * record.validation_only
     found += [f"Missing: {name}. {where}" for name, where in record.missing.items()]
+    found += [str(standings.backdoor)] if standings.backdoor else []
+    found += filter(None, map(_unseen_attacks, runs))
     users: dict[str, dict[str, None]] = {}
     for run in runs:
         for title, substitutes in run.substitutes.items():

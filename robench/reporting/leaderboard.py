@@ -22,7 +22,7 @@ PREAMBLE = """# Leaderboard
   An attack's edits can change the meaning, so it understates robustness. Read it beside accuracy.
 - **Judged valid** is the share of flips whose edit keeps the label in an independent model's view, which can be wrong.
   The **perplexity ratio** is 1 for an edit as fluent as its original, and higher for a worse one.
-- A method's **control** is trained on the same sampled rows without edits, for the same steps.
+- A method's **control** is trained on the same rows, without edits or a loss of its own, for the same steps.
 - Rates are in percent, with 95% intervals. Differences are paired. An interval from one seed covers the choice of
   test rows alone, and not the luck of training.
 - Methods share a **rank** unless a paired interval, corrected for the number of pairs, tells them apart. A model
@@ -34,6 +34,8 @@ EXPLANATIONS = {
     "attack on the untrained model.",
     "Agreement of attributions": "Between each original and a copy with words substituted without asking any "
     "classifier. The pairs are the same for every model.",
+    "Agreement of attributions on the attack's pairs": "Between each row that the model got right and the first "
+    "attack's edit of it, whether or not that flipped it. Each model has pairs of its own.",
 }
 
 
@@ -67,7 +69,7 @@ def _table(standings: Standings) -> list[str]:
     blocks += [f"> {escape(remark)}" for remark in grids.remarks(standings)]
     blocks += [markdown_table(grids.headline(standings))]
     for heading, columns in {"Headline figures and their differences": standings.headline, **sections(record)}.items():
-        blocks += [f"### {escape(heading)}", *filter(None, [EXPLANATIONS.get(heading)])]
+        blocks += [f"### {escape(heading)}", *filter(None, [EXPLANATIONS.get(heading.partition(":")[0])])]
         blocks += [markdown_table(grids.details(standings, columns))]
     if len(training := grids.training(standings)) > 1:
         blocks += ["### Training", markdown_table(training)]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from robench.config.record import Record
 from robench.metrics.definitions import constant_class
 from robench.metrics.intervals import Estimate, difference, estimate
+from robench.reporting.backdoor import backdoor_in
 from robench.reporting.columns import Column, headline_columns, main_outcomes
 
 
@@ -69,6 +70,8 @@ class Standings:
         self.headline = headline_columns(self.example)
         self.contenders = sorted(self._by_id.values(), key=lambda each: (each.collapsed, -self._score(each)))
         self.untrained = next((each for each in self.contenders if each.is_untrained), None)
+        plain = [each for each in self.contenders if each.first.method["trainer"]["name"] in ("plain", "none")]
+        self.backdoor = backdoor_in(min(plain, key=lambda each: each.is_untrained).first) if plain else None
 
     def _score(self, contender: Contender) -> float:
         found = contender.estimate(self.headline[0])
@@ -76,7 +79,7 @@ class Standings:
 
     def rank(self, contender: Contender) -> int | None:
         """One more than the number of methods that are better beyond their paired interval, corrected for all pairs."""
-        if contender.collapsed:
+        if contender.collapsed or (self.backdoor and not self.backdoor.learnt):
             return None
         column, pairs = self.headline[0], math.comb(len(self.contenders), 2)
         gaps = (

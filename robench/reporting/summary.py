@@ -13,6 +13,7 @@ from robench.registry import metrics
 from robench.reporting import grids
 from robench.reporting.columns import (
     Column,
+    agreement_headings,
     headline_attack,
     level_columns,
     main_outcomes,
@@ -20,6 +21,7 @@ from robench.reporting.columns import (
     named,
     slice_names,
     title_of,
+    top_k_columns,
 )
 from robench.reporting.formats import ABSENT, cell, number, printable, terminal_table
 from robench.reporting.standings import Standings
@@ -92,7 +94,22 @@ def summarise(record: Record) -> dict[str, Any]:
         }
         for title, outcomes in named(record, "attack:").items()
     }
-    return {"model": record.base_model, "sets": sets, "attacks": attacks, "missing": record.missing}
+    agreements = {
+        name: {
+            **_figures(record, metric_columns(record, name)),
+            "top_k": {
+                each.title.removeprefix("Top "): _figures(record, [each]) for each in top_k_columns(record, name)
+            },
+        }
+        for name in agreement_headings(record)
+    }
+    return {
+        "model": record.base_model,
+        "sets": sets,
+        "attacks": attacks,
+        "agreements": agreements,
+        "missing": record.missing,
+    }
 
 
 def _shown(figures: Mapping[str, Any], key: str, unit: str = "percent") -> str:
@@ -121,9 +138,13 @@ def for_terminal(record: Record) -> str:
         blocks.append("\n".join([f"Attack {printable(title)}: {figures['n']} rows", *_metric_lines(figures, "attack")]))
     main = next(iter(summary["sets"].values()))
     extras = {"worst-case": "The worst case for each row", "transfer": "Pairs made against this model"}
-    for name, heading in (extras | {"agreement": "Agreement of attributions"}).items():
+    for name, heading in extras.items():
         if name in record.outcomes:
             blocks.append("\n".join([heading, *_metric_lines(main, record.outcomes[name].kind)]))
+    for name, heading in agreement_headings(record).items():
+        figures = summary["agreements"][name]
+        by_k = [f"  {'Top ' + k:<26}{_shown(each, 'top_k_agreement')}" for k, each in figures["top_k"].items()]
+        blocks.append("\n".join([printable(heading), *_metric_lines(figures, "agreement"), *by_k * (len(by_k) > 1)]))
     return "\n\n".join([*blocks, "Rates are in percent, with 95% intervals."])
 
 

@@ -22,6 +22,8 @@ class Pool:
     probabilities: Array
     rng: np.random.Generator
     embed: Callable[[], Array]
+    degrees: Array | None = None
+    """Shortcut degrees, for samplers registered with `needs=["degrees"]`."""
 
     @cached_property
     def embeddings(self) -> Array:

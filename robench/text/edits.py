@@ -106,6 +106,13 @@ def difference(original: Fields, edited: Fields) -> Draft:
     return tuple(draft)
 
 
+def replaced_words(original: Fields, edited: Fields) -> list[tuple[Span, Span]]:
+    """Where each word that has a substitute stands, and where that does. Insertions and deletions have none."""
+    before, after = words(original), words(edited)
+    steps = Levenshtein.editops(*([(word.field, word.text) for word in side] for side in (before, after)))
+    return [(before[step.src_pos].span, after[step.dest_pos].span) for step in steps if step.tag == "replace"]
+
+
 def passage_round(text: str, edit: Span) -> Span:
     if len(text) <= PASSAGE_CHARACTERS:
         return Span(edit.field, 0, len(text))

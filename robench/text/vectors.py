@@ -1,5 +1,6 @@
 """Word vectors from a text file with one word and its numbers on each line."""
 
+import io
 from functools import lru_cache
 from pathlib import Path
 
@@ -11,22 +12,36 @@ from robench.files import decode
 MAX_BYTES = 2_000_000_000
 
 
+def _numbers(cells: list[str]) -> np.ndarray:
+    try:
+        return np.array(cells, dtype=np.float32)
+    except ValueError:
+        return np.array([np.nan])
+
+
+def read_vectors(path: Path) -> dict[str, np.ndarray]:
+    if path.suffix.lower() in (".bin", ".gz", ".zip"):
+        raise InputError(f"{path.name} is binary or packed. Give word vectors as text, with one word on each line.")
+    found: dict[str, np.ndarray] = {}
+    size = 0
+    for number, line in enumerate(io.StringIO(decode(path.read_bytes())[0], newline=None), 1):
+        cells = [cell for cell in line.rstrip().replace("\t", " ").split(" ") if cell]
+        if not cells or (not found and len(cells) == 2 and all(map(str.isdigit, cells))):  # word2vec's sizes
+            continue
+        size = size or len(cells) - 1
+        # A few of GloVe's words hold spaces, but none ends in a number.
+        word, vector = cells[:-size], _numbers(cells[-size:])
+        if not word or not np.isfinite(vector).all() or (len(word) > 1 and np.isfinite(_numbers(word[-1:])[0])):
+            raise InputError(f"{path.name}: line {number} is not a word and as many numbers as the lines before.")
+        found.setdefault(" ".join(word), vector)
+    if not found:
+        raise InputError(f"{path.name} holds no word vectors.")
+    return found
+
+
 class WordVectors:
     def __init__(self, path: Path) -> None:
-        found: dict[str, np.ndarray] = {}
-        for number, line in enumerate(decode(path.read_bytes())[0].split("\n"), 1):
-            cells = line.replace("\t", " ").strip().split(" ")
-            if not cells[0] or (number == 1 and len(cells) == 2 and all(map(str.isdigit, cells))):  # word2vec's sizes
-                continue
-            try:
-                vector = np.array(list(filter(None, cells[1:])), dtype=np.float32)
-            except ValueError:
-                vector = np.empty(0, dtype=np.float32)
-            if not len(vector) or len(vector) != len(next(iter(found.values()), vector)):
-                raise InputError(f"{path.name}: line {number} is not a word and as many numbers as the lines before.")
-            found.setdefault(cells[0], vector)
-        if not found:
-            raise InputError(f"{path.name} holds no word vectors.")
+        found = read_vectors(path)
         self._words = list(found)
         self._index = {word: index for index, word in enumerate(found)}
         matrix = np.array(list(found.values()))

@@ -11,7 +11,7 @@ from robench.errors import InputError
 from robench.hashing import random_stream
 from robench.models.classifier import Classifier
 from robench.notes import progress
-from robench.trainers import Course, Lesson
+from robench.trainers import Batch, Course, Lesson
 
 MAX_GRADIENT_NORM = 1.0
 # Each part of a batch writes a gradient for every weight, which costs about as much as this many tokens.
@@ -26,14 +26,15 @@ class Replay(NamedTuple):
 NO_REPLAY = Replay((), 0)
 
 
-def _shuffled_forever(lessons: Sequence[Lesson], stream: Any) -> Iterator[Lesson]:
+def _forever(lessons: Sequence[Lesson], stream: Any, shuffled: bool = True) -> Iterator[Lesson]:
     for epoch in count():
-        yield from (lessons[index] for index in random_stream(stream, "order", epoch).permutation(len(lessons)))
+        order = random_stream(stream, "order", epoch).permutation(len(lessons)) if shuffled else range(len(lessons))
+        yield from (lessons[index] for index in order)
 
 
 def _with_replay(course: Course, replay: Replay, stream: Any) -> Iterator[Lesson]:
     """Replayed rows are spread evenly, so that their share holds at any batch size."""
-    own, ordinary = _shuffled_forever(course.lessons, stream), _shuffled_forever(replay.lessons, [stream, "replay"])
+    own, ordinary = _forever(course.lessons, stream, course.shuffled), _forever(replay.lessons, [stream, "replay"])
     for number in count():
         yield next(ordinary if int((number + 1) * replay.share) > int(number * replay.share) else own)
 
@@ -43,13 +44,11 @@ def _summed_loss(classifier: Classifier, course: Course, lessons: list[Lesson], 
     encodings = [texts[0] for texts in encoded] + [encoded[index][1] for index in paired]
     passes = [[each] for each in encodings] if paired and not classifier.can_pad else [encodings]
     logits = torch.cat([classifier.forward(classifier.tensors(each)) for each in passes])
-    own, partners = logits[: len(lessons)], logits[len(lessons) :]
     labels = torch.tensor([classifier.labels.index(lesson.label) for lesson in lessons], device=logits.device)
-    weights = logits.new_tensor([lesson.weight for lesson in lessons])
-    loss = (course.loss(own, labels) * weights).sum()
-    if paired and course.pair_loss:
-        loss += (course.pair_loss(own[paired], partners, labels[paired]) * weights[paired]).sum()
-    return loss
+    keep = getattr(classifier.network, "keep_probabilities", None)
+    batch = Batch(lessons, labels, logits[: len(lessons)], paired, logits[len(lessons) :], encodings, keep)
+    losses = course.batch_loss(batch) if course.batch_loss else course.loss(batch.logits, labels)
+    return (losses * logits.new_tensor([lesson.weight for lesson in lessons])).sum()
 
 
 def accumulate_gradient(
@@ -58,12 +57,13 @@ def accumulate_gradient(
     """The gradient of the batch's mean loss, summed over parts of like length that fit the device."""
     encoded = [classifier.encoder.encode([*filter(None, (lesson.fields, lesson.partner))]) for lesson in batch]
     runtime = classifier.runtime
+    divisor = (sum(lesson.weight for lesson in batch) or 1) if course.weighted_mean else len(batch)
     lengths = [max(map(len, texts)) for texts in encoded]
 
     def attempt() -> None:
         classifier.network.zero_grad()
         for part in runtime.batches(lengths, classifier.can_pad, overhead=TRAINING_OVERHEAD):
-            loss = _summed_loss(classifier, course, [batch[i] for i in part], [encoded[i] for i in part]) / len(batch)
+            loss = _summed_loss(classifier, course, [batch[i] for i in part], [encoded[i] for i in part]) / divisor
             if not loss.isfinite():
                 raise InputError("The training loss is no longer finite. Lower training.learning_rate.")
             scale(loss).backward()
@@ -79,9 +79,13 @@ def fit(
     title: str,
     replay: Replay = NO_REPLAY,
     average: float = 0,
+    stop: int | None = None,
 ) -> int:
     """Train in place, then go the share `average` of the way back. Returns how many distinct edits were reached."""
-    parameters = list(classifier.network.train(training.dropout).parameters())
+    parameters, steps = list(classifier.network.train().parameters()), min(stop or training.steps, training.steps)
+    if not training.dropout:
+        classifier.network.eval()
+        getattr(classifier.network, "mask", torch.nn.Identity()).train()  # word masks are still drawn
     starts = [each.detach().to("cpu", copy=True) for each in parameters] if average else []
     optimiser = torch.optim.AdamW(
         [
@@ -94,9 +98,9 @@ def fit(
     device = classifier.runtime.device
     scaler = torch.amp.GradScaler(device.type, enabled=classifier.runtime.precision == "fp16")
     lessons, edits_seen = _with_replay(course, replay, stream), set()
-    with torch.random.fork_rng([device] * (device.type == "cuda")), progress(title, training.steps, unit="step") as bar:
+    with torch.random.fork_rng([device] * (device.type == "cuda")), progress(title, steps, unit="step") as bar:
         torch.manual_seed(int(random_stream(stream, "dropout").integers(2**63)))
-        for step in range(training.steps):
+        for step in range(steps):
             batch = list(islice(lessons, training.batch_size))
             edits_seen |= {id(lesson) for lesson in batch if lesson.is_edit or lesson.partner}
             accumulate_gradient(classifier, course, batch, scaler.scale)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import NonNegativeFloat
 
 from robench.registry import trainers
-from robench.trainers import Course, Lesson, Sampled, cross_entropy
+from robench.trainers import Batch, Course, Lesson, Sampled, cross_entropy
 
 
 @trainers.register("none", needs=[])
@@ -19,6 +19,12 @@ def none(rows: Sequence[Sampled]) -> Course:
 def clean(rows: Sequence[Sampled]) -> Course:
     """Fine-tune on the sampled rows alone: the control."""
     return Course([Lesson(row.original, row.label) for row in rows])
+
+
+@trainers.register("plain", needs=["pool"])
+def plain(rows: Sequence[Sampled]) -> Course:
+    """Train on the whole pool as it is: the control of the trainers that take the whole pool."""
+    return clean(rows)
 
 
 @trainers.register("augment", needs=["sample", "edits"])
@@ -45,13 +51,14 @@ def consistency(
     `to-original` moves the edit's prediction alone. `edit_weight` adds cross-entropy on the edit.
     """
 
-    def pair_loss(original: Any, edited: Any, labels: Any) -> Any:
-        before, after = original.log_softmax(1), edited.log_softmax(1)
+    def batch_loss(batch: Batch) -> Any:
+        before, after = batch.logits[batch.paired].log_softmax(1), batch.partner_logits.log_softmax(1)
         if divergence == "to-original":
             apart = _kullback_leibler(before.detach(), after)
         else:
             apart = (_kullback_leibler(before, after) + _kullback_leibler(after, before)) / 2
-        return weight * apart + edit_weight * cross_entropy(edited, labels)
+        on_edit = cross_entropy(batch.partner_logits, batch.labels[batch.paired])
+        return cross_entropy(batch.logits, batch.labels) + batch.for_paired(weight * apart + edit_weight * on_edit)
 
     lessons = [Lesson(row.original, row.label, partner=row.edited if weight or edit_weight else None) for row in rows]
-    return Course(lessons, pair_loss=pair_loss)
+    return Course(lessons, batch_loss=batch_loss)

@@ -1,0 +1,35 @@
+# What the three suites of Du et al. 2021 share. Every method trains anew, as the base model was trained.
+base:
+  start: sentence-transformers/all-MiniLM-L6-v2
+  layers: 2
+  rows: pool
+  training: &laptop {steps: 1125, batch_size: 32, learning_rate: 3e-4, warmup_steps: 100}
+max_length: 96
+degree_steps: 8
+notice: The base model, shown as untrained, is itself plainly trained. It is the teacher of LTGR for every seed.
+
+attacks: []
+agreement: {rows: 0}
+method: {trainer: ltgr, fresh: true, training: *laptop}
+baselines: [plain, ltgr, reweight, product-of-experts, order-changes]
+
+presets:
+  smoke:
+    notice: The smoke preset proves the wiring. Its figures are too few to compare methods by.
+    base: {layers: 1, training: &smoke {steps: 12, batch_size: 16, warmup_steps: 2}}
+    max_length: 48
+    degree_steps: 2
+    train: {limit: 96}
+    test_rows: 60
+    method: {sample: 12, training: *smoke}
+  laptop:
+    train: {limit: 12000}
+  paper:
+    base:
+      start: google-bert/bert-base-uncased
+      network: bilstm-head
+      layers: null
+      training: &paper {learning_rate: 2e-5, warmup_steps: 500}
+    max_length: 256
+    degree_steps: 50
+    method: {training: *paper}
