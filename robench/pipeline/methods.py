@@ -165,4 +165,6 @@ def control_of(suite: Suite, entry: Entry) -> Entry | None:
     method = entry.method.model_copy(update={"generator": None, "trainer": Choice(name="clean")})
     if method.rounds > 1:
         return Entry(f"control for {entry.name}", method, follows=entry)
-    return Entry(_describe(suite, method), method)
+    described = _describe(suite, method)
+    is_baseline = entry.name in shipped("baselines")
+    return Entry(f"control for {entry.name}" if is_baseline and "(" in described else described, method)
