@@ -12,34 +12,40 @@ if TYPE_CHECKING:
     from robench.api.fetching import fetch
     from robench.api.generation import generate
     from robench.api.loading import load
+    from robench.api.reports import report
     from robench.api.reviewing import review
     from robench.api.running import run
     from robench.api.scaffolding import init
+    from robench.reporting.comparison import compare
 
 __all__ = [
     "CheckFailed",
     "InputError",
+    "compare",
     "evaluate",
     "export",
     "fetch",
     "generate",
     "init",
     "load",
+    "report",
     "review",
     "run",
     "shortcuts",
 ]
 
 _HOMES = {
-    "evaluate": "evaluation",
-    "export": "exporting",
-    "fetch": "fetching",
-    "generate": "generation",
-    "init": "scaffolding",
-    "load": "loading",
-    "shortcuts": "diagnosis",
-    "review": "reviewing",
-    "run": "running",
+    "compare": "reporting.comparison",
+    "evaluate": "api.evaluation",
+    "export": "api.exporting",
+    "fetch": "api.fetching",
+    "generate": "api.generation",
+    "init": "api.scaffolding",
+    "load": "api.loading",
+    "report": "api.reports",
+    "review": "api.reviewing",
+    "run": "api.running",
+    "shortcuts": "api.diagnosis",
 }
 
 
@@ -47,4 +53,4 @@ def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `import robench` does not wait for torch.
     if name not in _HOMES:
         raise AttributeError(f"module 'robench' has no attribute {name!r}")
-    return getattr(import_module(f"robench.api.{_HOMES[name]}"), name)
+    return getattr(import_module(f"robench.{_HOMES[name]}"), name)

@@ -9,6 +9,10 @@ class InputError(Exception):
     """Something the user gave is wrong or missing. The message has the cause and the mend."""
 
 
+class DiskFull(InputError):
+    """Nothing more can be written, so a grid stops instead of going on to its next run."""
+
+
 class CheckFailed(Exception):
     """A gate or a consistency check did not hold."""
 

@@ -1,16 +1,17 @@
 """Where robench keeps things, and writes that a kill cannot leave half done."""
 
+import errno
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 from bs4.dammit import UnicodeDammit
 
-from robench.errors import InputError
+from robench.errors import DiskFull, InputError
 
 PARTIAL_PREFIX = ".robench-partial-"
 
@@ -19,23 +20,38 @@ def cache_root() -> Path:
     return Path(os.environ.get("ROBENCH_CACHE") or platformdirs.user_cache_dir("robench")).expanduser().absolute()
 
 
+def _beside(target: Path) -> Path:
+    return target.with_name(PARTIAL_PREFIX + uuid.uuid4().hex)
+
+
 @contextmanager
 def atomically(target: Path) -> Iterator[Path]:
     """Yield a path at which to write a file or a folder, and rename it to `target` once it is whole."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(PARTIAL_PREFIX + uuid.uuid4().hex)
+    partial = _beside(target)
     try:
+        target.parent.mkdir(parents=True, exist_ok=True)
         yield partial
         partial.replace(target)
+    except Exception as error:
+        # safetensors and tokenizers raise types of their own, with the system's words in the message.
+        if not any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
+            raise
+        raise DiskFull(
+            f"The disk is full, so {target} was not written. What was finished is kept. Free some space "
+            "(`robench cache prune`) or move ROBENCH_CACHE, and run the command again."
+        ) from None
     finally:
         remove(partial)
 
 
 def remove(path: Path) -> None:
     if path.is_dir():
+        with suppress(OSError):  # out of sight first, so that no other process reads half a folder
+            path = path.rename(_beside(path))
         shutil.rmtree(path, ignore_errors=True)
     else:
-        path.unlink(missing_ok=True)
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path.unlink()
 
 
 def write_text(target: Path, text: str) -> None:

@@ -114,7 +114,13 @@ def _version(function: Callable[..., Any]) -> str:
 @cache
 def _load_entry_points() -> None:
     for entry_point in entry_points(group="robench.plugins"):
-        entry_point.load()
+        try:
+            entry_point.load()
+        except (SyntaxError, ImportError, AttributeError) as error:
+            raise InputError(f"Cannot load the installed plugin {entry_point.name}: {first_line(error)}") from None
+
+
+loaded_plugins: list[Path] = []
 
 
 @cache
@@ -123,6 +129,7 @@ def load_plugin(path: Path) -> None:
         runpy.run_path(str(path))
     except (OSError, SyntaxError, ImportError) as error:
         raise InputError(f"Cannot load the plugin {path}: {first_line(error)}") from None
+    loaded_plugins.append(path)
 
 
 samplers = Registry("sampler", "robench.samplers.uncertainty", "robench.samplers.shortcut")

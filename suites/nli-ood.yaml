@@ -50,6 +50,7 @@ tests:
     text: [premise, hypothesis]
     label: label
     report: r3
+    categories: [lexical semantics, predicate-argument structure, logic, knowledge]
     rule: The classes are unbalanced, so GLUE's own score is R3.
     citation: Wang et al. 2019
   hans:

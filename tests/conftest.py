@@ -23,6 +23,7 @@ settings.load_profile("quick")
 def own_store_and_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("ROBENCH_CACHE", str(tmp_path / "store"))
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(registry, "loaded_plugins", [])
     for kind in vars(registry).values():
         if isinstance(kind, registry.Registry):
             monkeypatch.setattr(kind, "_components", dict(kind.all()))

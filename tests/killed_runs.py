@@ -25,7 +25,7 @@ def writing(target):
         return "checkpoint" if "checkpoints" in target.parts else "record"
     stage = next((each.frame.f_locals["stage"] for each in inspect.stack(0) if each.function == "_compute"), None)
     # In a stage of several shards, die with the first one stored.
-    return stage and target.name == f"{min(1, len(stage.shards) - 1)}.json" and stage.kind
+    return stage and target.name == f"{min(1, stage.shard_count - 1)}.json" and stage.kind
 
 
 def start(name, die_in=None):

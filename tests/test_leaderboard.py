@@ -8,8 +8,9 @@ import robench
 from robench.config.record import Record
 from robench.errors import InputError
 from robench.metrics.definitions import totals
-from robench.reporting import grids, leaderboard
+from robench.reporting import grids
 from robench.reporting.formats import markdown_table
+from robench.reporting.records import read_records
 from robench.reporting.standings import tables
 
 
@@ -37,7 +38,7 @@ def test_someone_elses_readme_is_never_overwritten(suite):
 def test_methods_share_a_table_only_on_the_same_rows_and_settings(suite):
     robench.run(suite, baseline="untrained", settings={"attacked_rows": [10, 12]})
     robench.run(suite, baseline="clean-control", controls=False)
-    assert sorted(len(each.contenders) for each in tables(leaderboard.read_records(Path("results")))) == [1, 2]
+    assert sorted(len(each.contenders) for each in tables(read_records(Path("results")))) == [1, 2]
 
 
 def test_a_collapsed_model_is_unranked_and_one_seed_is_marked(suite):
@@ -69,3 +70,19 @@ def test_a_newer_or_broken_record_is_a_clear_error():
         Path("r.json").write_text(content)
         with pytest.raises(InputError, match=message):
             Record.read(Path("r.json"))
+
+
+@pytest.mark.parametrize(
+    ("tamper", "status"),
+    [
+        (lambda record: record["totals"].update({"set:invented": {"accuracy": 1}}), 1),
+        (lambda record: record["totals"]["set:near"].update({"robust-accuracy": 1}), 1),
+        (lambda record: record["outcomes"]["set:near"]["columns"]["predicted"].reverse(), 1),
+        (lambda record: record["outcomes"]["set:near"]["columns"]["gold"].__setitem__(0, 7), 2),
+    ],
+)
+def test_check_refuses_other_ways_of_tampering(cli, suite, tamper, status):
+    (path,) = robench.run(suite, baseline="untrained").paths
+    tamper(record := json.loads(path.read_text()))
+    path.write_text(json.dumps(record))
+    assert path.name in cli("leaderboard", "--check", status=status).stderr

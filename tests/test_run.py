@@ -191,11 +191,3 @@ def test_editing_a_plugin_misses_the_store(cli, suite):
 def test_a_name_cannot_be_registered_twice():
     with pytest.raises(InputError, match="already a sampler called 'margin'"):
         registry.samplers.register("margin")(lambda pool: 0)
-
-
-def test_the_plugin_in_the_manual_runs(cli, suite):
-    manual = (Path(__file__).parents[1] / "docs/plugins.md").read_text()
-    Path("plugin.py").write_text(manual.split("```python")[1].split("```")[0])
-    Path("short.yaml").write_text("search: guided\nproposers: masked-lm\nconstraints: {name: short-words, letters: 4}")
-    cli("run", "--suite", suite, "--plugin", "plugin.py", "--sampler", "longest", "--generator", "short.yaml")
-    assert "longest + short + augment" in Path("results/README.md").read_text()

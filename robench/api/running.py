@@ -1,29 +1,33 @@
 """`robench run`: methods crossed with seeds on one suite, to records and a leaderboard."""
 
-import json
 import os
-from collections.abc import Mapping, Sequence
+import traceback
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from robench.api.own import as_names, listed, model_location
+from robench.api.replanning import remember, with_controls
 from robench.api.scaffolding import suite_settings
 from robench.config.base import merge, nest
 from robench.config.record import Record
 from robench.config.suite import DEFAULT_PRESET, Suite, load_suite
-from robench.errors import InputError
-from robench.files import write_text
+from robench.errors import DiskFull, InputError, first_line, listing
 from robench.notes import note
-from robench.pipeline.executor import Executor
+from robench.pipeline.cluster import Cluster, Work, connect
+from robench.pipeline.executor import Executor, stored_shards
 from robench.pipeline.graph import in_order
 from robench.pipeline.inputs import Inputs, Job
-from robench.pipeline.methods import MAX_RUNS, UNTRAINED, Entry, choose_methods, control_of, cross, is_method_key
+from robench.pipeline.methods import MAX_RUNS, choose_methods, cross, is_method_key
 from robench.pipeline.plan import Planner, Run
 from robench.pipeline.records import carry_out, check_labels
 from robench.pipeline.store import Store
 from robench.reporting import leaderboard
 from robench.reporting.columns import metric_columns
+from robench.reporting.records import read_records, record_path
 from robench.reporting.standings import Contender, tables
 
 if TYPE_CHECKING:
@@ -50,6 +54,17 @@ class Results:
         return "\n\n".join(map(leaderboard.for_terminal, tables(self.records)))
 
 
+class RunsFailed(InputError):
+    """Some runs of a grid failed. `results` has those that did not."""
+
+    def __init__(self, failures: dict[str, list[str]], results: Results) -> None:
+        lines = [f"- {listing(names, 5)}: {message}" for message, names in failures.items()]
+        failed = sum(map(len, failures.values()))
+        kept = f" The others are in {results.leaderboard}." * bool(results.leaderboard)
+        super().__init__(f"{failed} of {failed + len(results.paths)} runs failed.{kept}\n" + "\n".join(lines))
+        self.results = results
+
+
 def figures_frame(records: Sequence[Record]) -> "pd.DataFrame":
     import pandas as pd
 
@@ -63,13 +78,8 @@ def figures_frame(records: Sequence[Record]) -> "pd.DataFrame":
     return pd.DataFrame(rows, columns=["suite", "method", "seed", "on", "metric", "value", "low", "high"])
 
 
-def with_controls(suite: Suite, entries: Sequence[Entry]) -> list[Entry]:
-    controlled = [each for entry in entries for each in (control_of(suite, entry), entry) if each]
-    return [Entry("untrained", UNTRAINED), *controlled]
-
-
 def path_of(planner: Planner, run: Run, out: Path) -> Path:
-    return leaderboard.record_path(out, planner.suite.name, planner.job.preset, run.entry.name, run.seed, run.run_id)
+    return record_path(out, planner.suite.name, planner.job.preset, run.entry.name, run.seed, run.run_id)
 
 
 def check_writable(out: Path) -> None:
@@ -98,6 +108,8 @@ def run(
     dry_run: bool = False,
     device: str = "auto",
     precision: str = "fp32",
+    workers: int | None = None,
+    scheduler: str | None = None,
     **own_data: Any,
 ) -> Results:
     """Run every crossing of the lists given, in `settings` too. `own_data` takes the place of a suite, as in `init`."""
@@ -116,7 +128,7 @@ def run(
     elif model is not None:
         fixed["model"] = model_location(model, tokenizer)
 
-    planners = []
+    jobs = []
     for crossing in cross({key: values for key, values in lists.items() if not is_method_key(key)}):
         changes = {**fixed, **crossing}
         if own:
@@ -128,56 +140,68 @@ def run(
         if len(entries) * len(listed(seeds)) > MAX_RUNS:
             raise InputError(f"That is more than the limit of {MAX_RUNS:,} runs.")
         job = Job(loaded, preset_name, changes, entries, validation_only=validation_only)
-        job = replace(job, entries=with_controls(loaded, entries)) if controls else job
-        planners.append(Planner(Inputs(job, device, precision)))
-    return _execute(planners, listed(seeds), out, only_missing, dry_run)
+        jobs.append(replace(job, entries=with_controls(loaded, entries)) if controls else job)
+    in_process = workers is None and not scheduler
+    with nullcontext() if in_process else connect(workers, scheduler, device, precision, Store()) as cluster:
+        planners = [Planner(Inputs(job, cluster.runtime if cluster else device, precision)) for job in jobs]
+        return _execute(planners, listed(seeds), out, only_missing, dry_run, cluster)
 
 
-def _execute(planners: list[Planner], seeds: list[int], out: Path, only_missing: bool, dry_run: bool) -> Results:
+def _in_process(executor: Executor, work: Work) -> Iterator[tuple[int, Record | BaseException]]:
+    for planner in dict.fromkeys(planner for planner, _ in work):
+        check_labels(executor, planner)
+    for index, (planner, run) in enumerate(work):
+        try:
+            yield index, carry_out(executor, planner, run)
+        except Exception as error:  # a plugin can raise anything
+            yield index, error
+
+
+def _described(error: BaseException) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    note("".join(traceback.format_exception(error)))
+    return f"{type(error).__name__}: {first_line(error)}"
+
+
+def _execute(
+    planners: list[Planner], seeds: list[int], out: Path, only_missing: bool, dry_run: bool, cluster: Cluster | None
+) -> Results:
     store, results = Store(), Results()
-    work = [(planner, planner.runs(seeds)) for planner in planners]
-    results.paths = [path_of(planner, run, out) for planner, runs in work for run in runs]
-    due = [
-        (planner, [run for run in runs if not (only_missing and path_of(planner, run, out).exists())])
-        for planner, runs in work
-    ]
-    probes = [probe[1] for planner, runs in due if runs and (probe := planner.probe())]
+    planned = {path_of(planner, run, out): (planner, run) for planner in planners for run in planner.runs(seeds)}
+    results.paths = list(planned)
+    due = [path for path in planned if not (only_missing and path.exists())]
+    work = [planned[path] for path in due]
+    probes = [probe[1] for planner in dict.fromkeys(planner for planner, _ in work) if (probe := planner.probe())]
     results.plan = [
         {
             "stage": stage.title,
             "kind": stage.kind,
             "key": stage.key,
-            "shards": len(stage.shards),
-            "stored": sum(store.has(stage.key, number) for number in range(len(stage.shards))),
+            "shards": stage.shard_count,
+            "stored": stored_shards(store, stage),
         }
-        for stage in in_order([*probes, *(stage for _, runs in due for run in runs for stage in run.stages)])
+        for stage in in_order([*probes, *(stage for _, run in work for stage in run.stages)])
     ]
     if dry_run:
         return results
 
-    executor = Executor(store, planners[0].inputs.runtime)
-    for planner, runs in due:
-        if runs:
-            check_labels(executor, planner)
-        for run in runs:
-            carry_out(executor, planner, run).write(path_of(planner, run, out))
+    executor, failures = Executor(store, planners[0].inputs.runtime), defaultdict(list)
+    for index, outcome in cluster.records(work) if cluster and work else _in_process(executor, work):
+        planner, run = work[index]
+        if isinstance(outcome, DiskFull):
+            raise outcome
+        if isinstance(outcome, BaseException):
+            failures[_described(outcome)].append(run.entry.name + f", seed {run.seed}" * (run.seed is not None))
+            results.paths.remove(due[index])
+        else:
+            outcome.write(due[index])
             remember(store, planner, run)
-    if not executor.computed:
+    results.computed = cluster.computed if cluster else executor.computed
+    if not results.computed and not failures:
         note("Everything was stored already, and nothing was computed.")
-    results.computed = executor.computed
     results.records = [Record.read(path) for path in results.paths]
-    results.leaderboard = leaderboard.write(leaderboard.read_records(out), out)
+    results.leaderboard = leaderboard.write(read_records(out), out) if results.paths else None
+    if failures:
+        raise RunsFailed(failures, results)
     return results
-
-
-def remember(store: Store, planner: Planner, run: Run) -> None:
-    """Keep the run's settings with their full paths, which its record leaves out, for `export`."""
-    job, follows = planner.job, run.entry.follows
-    content = {
-        "suite": job.suite.model_dump(mode="json"),
-        "preset": job.preset,
-        "changes": job.changes,
-        "validation_only": job.validation_only,
-        "entries": [[each.name, each.method.model_dump(mode="json")] for each in filter(None, (follows, run.entry))],
-    }
-    write_text(store.path("runs", f"{run.run_id}.json"), json.dumps(content, default=str))

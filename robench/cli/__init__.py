@@ -4,7 +4,21 @@ from typing import Any
 
 import click
 
-from robench.cli import cache, evaluate, export, fetch, generate, init, leaderboard, listing, review, run, shortcuts
+from robench.cli import (
+    cache,
+    compare,
+    evaluate,
+    export,
+    fetch,
+    generate,
+    init,
+    leaderboard,
+    listing,
+    report,
+    review,
+    run,
+    shortcuts,
+)
 from robench.errors import CheckFailed, InputError
 
 
@@ -28,5 +42,19 @@ def main() -> None:
     """Measure how robust a text classifier is, and whether training on counterfactuals helps."""
 
 
-for module in (run, evaluate, generate, review, shortcuts, leaderboard, listing, init, export, fetch, cache):
+for module in (
+    run,
+    evaluate,
+    generate,
+    review,
+    shortcuts,
+    leaderboard,
+    compare,
+    report,
+    listing,
+    init,
+    export,
+    fetch,
+    cache,
+):
     main.add_command(module.command)

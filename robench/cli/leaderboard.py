@@ -4,28 +4,33 @@ import click
 
 from robench.cli import options
 
+PATH = click.Path(path_type=Path)
+
 
 @click.command("leaderboard")
+@options.results
+@click.option("--out", type=PATH, metavar="DIR", help="Where README.md and its plots go.  [default: --results]")
+@click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if they differ from the records.")
 @click.option(
-    "--results",
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="Where the records are.  [default: leaderboard if it exists, else results]",
+    "--export", "exports", type=PATH, multiple=True, metavar="FILE", help="Write a .csv, .json or .tex file instead."
 )
-@click.option(
-    "--out", type=click.Path(path_type=Path), metavar="DIR", help="Where README.md goes.  [default: --results]"
-)
-@click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if README.md differs from the records.")
 @options.plugin
-def command(results: Path | None, out: Path | None, check: bool) -> None:
+def command(results: Path | None, out: Path | None, check: bool, exports: tuple[Path, ...]) -> None:
     """Build the Markdown leaderboard from records."""
     from robench.reporting import leaderboard
+    from robench.reporting.exports import export
+    from robench.reporting.records import default_results, read_records
     from robench.reporting.standings import tables
 
-    results = results or Path("leaderboard" if Path("leaderboard").is_dir() else "results")
-    records = leaderboard.read_records(results)
+    if exports and (check or out):
+        raise click.UsageError("--export goes with neither --check nor --out.")
+    results = results or default_results()
+    records = read_records(results)
+    for path in exports:
+        export(tables(records), path)
+        click.echo(f"Wrote {path}")
     if check:
         click.echo(f"{leaderboard.check(records, out or results)} agrees with its {len(records)} records.")
-        return
-    page = leaderboard.write(records, out or results)
-    click.echo("\n\n".join([*map(leaderboard.for_terminal, tables(records)), f"Leaderboard: {page}"]))
+    elif not exports:
+        page = leaderboard.write(records, out or results)
+        click.echo("\n\n".join([*map(leaderboard.for_terminal, tables(records)), f"Leaderboard: {page}"]))

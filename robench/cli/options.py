@@ -91,6 +91,17 @@ plugin = click.option(
     expose_value=False,
     help="A Python file that registers components.",
 )
+results = click.option(
+    "--results",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Where the records are.  [default: leaderboard if it exists, else results]",
+)
+one_table = _together(
+    results,
+    click.option("--suite", metavar="NAME", help="Read the records of this suite alone."),
+    click.option("--preset", help="Read the records of this preset alone."),
+)
 model = _together(
     click.option("--model", help="A folder or a Hub id."),
     pair_list("--model-labels", "INDEX=NAME,...", "Name or rename the model's classes."),

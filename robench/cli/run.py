@@ -20,6 +20,8 @@ from robench.errors import InputError
 @click.option("--only-missing", is_flag=True, help="Skip runs whose record is in the output folder.")
 @click.option("--out", metavar="DIR", default="results", show_default=True, help="For records and the leaderboard.")
 @click.option("--dry-run", is_flag=True, help="Check everything, and print the plan and what is stored.")
+@click.option("--workers", type=int, metavar="N", help="Run on this many processes here, each with one GPU if any.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster that shares the store.")
 @options.compute
 def command(
     seeds: list[str], settings: dict[str, Any], no_controls: bool, label_check: bool, as_json: bool, **given: Any

@@ -29,6 +29,15 @@ class Outcomes(BaseModel):
     def _aligned(self) -> Self:
         if {len(self.groups), *map(len, self.columns.values())} != {len(self.ids)}:
             raise ValueError("its columns differ in length")
+        if (
+            not self.ids
+            or len(set(self.ids)) < len(self.ids)
+            or not 0 <= min(self.groups) <= max(self.groups) < len(self.ids)
+        ):
+            raise ValueError("its ids repeat, or its groups are not numbered from 0")
+        for name, levels in self.levels.items():
+            if not set(self.columns.get(name, ())) <= set(range(len(levels))):
+                raise ValueError(f"its column {name} does not fit its levels")
         return self
 
     def __getitem__(self, column: str) -> np.ndarray:

@@ -83,6 +83,8 @@ class Source(Settings):
     paired: bool = False
     slices: OneOrMore[str] = Field(default_factory=list)
     cells: str | None = None
+    categories: OneOrMore[str] = optional([])
+    """Columns that each put a row in a category of that name, unless their cell is empty."""
     stratify: OneOrMore[str] = Field(default_factory=list)
     share: tuple[Share, Share] | None = None
     limit: PositiveInt | None = None

@@ -60,7 +60,9 @@ def row_id(fields: Fields, label: str) -> str:
 
 
 def load_rows(source: Source, labels: list[str]) -> Rows:
-    tag_names = list(dict.fromkeys(filter(None, [source.group, source.cells, *source.slices, *source.stratify])))
+    tag_names = list(
+        dict.fromkeys(filter(None, [source.group, source.cells, *source.slices, *source.stratify, *source.categories]))
+    )
     named = filter(None, [*source.text, source.label, *tag_names, source.subset.key if source.subset else None])
     wanted = [name for name in dict.fromkeys(named) if name not in (PART, ROW)]
     chosen = _chosen_keys(source.subset) if source.subset else set()

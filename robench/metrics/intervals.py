@@ -65,65 +65,78 @@ def average(sets: Sequence[Measured]) -> Measured:
     )
 
 
-def _error(values: np.ndarray, deviations: np.ndarray, groups: int, comparisons: int = 1) -> tuple[float, float]:
-    """The variance of the mean over seeds, and the t quantile that goes with it."""
-    seeds, level = len(values), 1 - 0.025 / comparisons
-    from_rows = float((deviations.mean(axis=0) ** 2).sum())
-    row_quantile = float(stdtrit(max(groups - 1, 1), level))
+class Spread(NamedTuple):
+    """The variance of a mean over seeds, by where it comes from."""
+
+    from_rows: float
+    groups: float
+    from_seeds: float
+    seeds: int
+    from_counts: bool = False
+
+    @property
+    def variance(self) -> float:
+        return self.from_rows + self.from_seeds
+
+    def quantile(self, alpha: float = 0.05) -> float:
+        """Student's t for each of the two parts, weighted by its variance."""
+        for_rows = -float(stdtrit(max(self.groups - 1, 1), alpha / 2))
+        if not self.from_seeds:
+            return for_rows
+        for_seeds = -float(stdtrit(self.seeds - 1, alpha / 2))
+        return ((for_rows**2 * self.from_rows + for_seeds**2 * self.from_seeds) / self.variance) ** 0.5
+
+    def half_width(self, alpha: float = 0.05) -> float:
+        # As if one more group had gone each way (Bonett and Price), so that no disagreement is not taken for certainty.
+        return self.quantile(alpha) * (self.variance + self.from_counts * 2 / (self.groups + 2) ** 2) ** 0.5
+
+
+def _spread(values: np.ndarray, deviations: np.ndarray, groups: int, from_counts: bool) -> Spread:
+    seeds, from_rows = len(values), float((deviations.mean(axis=0) ** 2).sum())
     if seeds == 1:
-        return from_rows, row_quantile
+        return Spread(from_rows, groups, 0, 1, from_counts)
     # Noise that is particular to one row under one seed is in both spreads. Taking all of it out of a spread
     # that comes from three seeds covers only 92% in simulation, so half of it stays.
     shared = float(((deviations - deviations.mean(axis=0)) ** 2).sum()) / (seeds * (seeds - 1))
-    from_seeds = max(float(values.var(ddof=1)) / seeds - shared / 2, 0)
-    variance = from_rows + from_seeds
-    if not variance:
-        return 0, row_quantile
-    squared = row_quantile**2 * from_rows + float(stdtrit(seeds - 1, level)) ** 2 * from_seeds
-    return variance, (squared / variance) ** 0.5
+    return Spread(from_rows, groups, max(float(values.var(ddof=1)) / seeds - shared / 2, 0), seeds, from_counts)
 
 
-def _symmetric(
-    values: np.ndarray,
-    deviations: np.ndarray,
-    groups: int,
-    bounds: tuple[float, float],
-    from_counts: bool,
-    comparisons: int = 1,
-) -> Estimate:
-    value = float(values.mean())
-    if groups < 2:
-        return Estimate(value, *bounds)
-    variance, quantile = _error(values, deviations, groups, comparisons)
-    # As if one more group had gone each way (Bonett and Price), so that no disagreement is not taken for certainty.
-    half_width = quantile * (variance + from_counts * 2 / (groups + 2) ** 2) ** 0.5
+def _symmetric(value: float, spread: Spread, bounds: tuple[float, float], alpha: float = 0.05) -> Estimate:
+    half_width = spread.half_width(alpha) if spread.groups >= 2 else np.inf
     return Estimate(value, max(value - half_width, bounds[0]), min(value + half_width, bounds[1]))
 
 
 def estimate(runs: Sequence[Measured]) -> Estimate:
     """The mean over runs with different seeds on the same rows."""
     values, deviations = np.array([run.value for run in runs]), np.array([run.deviations for run in runs])
-    groups = min(run.groups for run in runs)
+    share, groups = float(values.mean()), min(run.groups for run in runs)
+    spread = _spread(values, deviations, groups, runs[0].from_counts)
     if not runs[0].is_proportion or groups < 2:
-        return _symmetric(values, deviations, groups, runs[0].bounds, runs[0].from_counts)
+        return _symmetric(share, spread, runs[0].bounds)
     # Wilson's interval, which holds near 0 and 1, at the number of independent rows that the variance implies.
-    share, (variance, quantile) = float(values.mean()), _error(values, deviations, groups)
-    size = min(share * (1 - share) / variance, runs[0].rows * len(runs)) if variance > 1e-15 else groups
-    pull = quantile**2 / size
+    size = min(share * (1 - share) / spread.variance, runs[0].rows * len(runs)) if spread.variance > 1e-15 else groups
+    pull = spread.quantile() ** 2 / size
     centre = (share + pull / 2) / (1 + pull)
     half_width = (pull * share * (1 - share) + pull**2 / 4) ** 0.5 / (1 + pull)
     return Estimate(share, max(min(centre - half_width, share), 0), min(max(centre + half_width, share), 1))
 
 
-def difference(runs: Sequence[Measured], controls: Sequence[Measured], comparisons: int = 1) -> Estimate:
-    """Paired by row and by seed: `controls[i]` belongs to `runs[i]`. Widened for `comparisons` (Bonferroni)."""
+def paired(runs: Sequence[Measured], controls: Sequence[Measured]) -> tuple[float, Spread]:
+    """The difference, paired by row and by seed: `controls[i]` belongs to `runs[i]`."""
     pairs = list(zip(runs, controls, strict=True))
+    values = np.array([run.value - control.value for run, control in pairs])
+    deviations = np.array([run.deviations - control.deviations for run, control in pairs])
+    groups = min(each.groups for each in (*runs, *controls))
+    return float(values.mean()), _spread(values, deviations, groups, runs[0].from_counts)
+
+
+def difference(runs: Sequence[Measured], controls: Sequence[Measured], comparisons: int = 1) -> Estimate:
+    """Widened for `comparisons` (Bonferroni)."""
     reach = runs[0].bounds[1] - runs[0].bounds[0]
-    return _symmetric(
-        np.array([run.value - control.value for run, control in pairs]),
-        np.array([run.deviations - control.deviations for run, control in pairs]),
-        min(each.groups for each in (*runs, *controls)),
-        (-reach, reach),
-        runs[0].from_counts,
-        comparisons,
-    )
+    return _symmetric(*paired(runs, controls), (-reach, reach), 0.05 / comparisons)
+
+
+def pooled(runs: Sequence[Measured]) -> Measured:
+    """The mean over models that were measured on the same rows."""
+    value, deviations = np.mean([run.value for run in runs]), np.mean([run.deviations for run in runs], axis=0)
+    return runs[0]._replace(value=float(value), deviations=deviations, is_proportion=False)

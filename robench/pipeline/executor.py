@@ -2,12 +2,14 @@
 
 import os
 import time
+import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from robench.files import atomically, remove
+from robench.errors import InputError
+from robench.files import PARTIAL_PREFIX, atomically, remove
 from robench.hashing import digest, files_digest
 from robench.models.checkpoints import BlackBox, Checkpoint, model_files
 from robench.notes import note, progress
@@ -18,53 +20,109 @@ if TYPE_CHECKING:
     from robench.models.classifier import Classifier
     from robench.models.runtime import Runtime
 
+Result = TypeVar("Result")
+
 
 class WeightsChanged(Exception):
-    """Training a pruned checkpoint again gave other weights, so what was measured on the old ones is dropped."""
+    """Training a pruned checkpoint again gave other weights, so what was measured on the old ones no longer counts."""
+
+
+def _weights_in(folder: Path) -> str | None:
+    with suppress(FileNotFoundError):  # another process may prune it at any time
+        return files_digest(model_files(folder))
+    return None
+
+
+def address(stage: Stage, trained: Callable[[Stage], Shard | None]) -> str | None:
+    """Where a stage is stored, or None while a model that it needs is not.
+
+    Training need not give the same weights twice, so their digests count too. Processes that share a store
+    then cannot mix what they measured on different ones.
+    """
+    results = [trained(each) for each in in_order(stage.parents()) if each.kind in ("train", "train_base")]
+    if not all(results):
+        return None
+    return digest(stage.key, [result.items[0]["weights_digest"] for result in results if result])
+
+
+def stored_shards(store: Store, stage: Stage) -> int:
+    def trained(training: Stage) -> Shard | None:
+        place = address(training, trained)
+        return store.read(place, 0) if place else None
+
+    place = address(stage, trained)
+    return sum(store.has(place, number) for number in range(stage.shard_count)) if place else 0
 
 
 class Executor:
-    def __init__(self, store: Store, runtime: "Runtime") -> None:
-        self.store, self.runtime = store, runtime
+    def __init__(self, store: Store, runtime: "Runtime", kept_checkpoints: int = KEPT_CHECKPOINTS) -> None:
+        self.store, self.runtime, self.kept_checkpoints = store, runtime, kept_checkpoints
         self.computed = 0
         """Shards that were not found in the store."""
         self.advance: Callable[[], Any] = lambda: None
         self._results: dict[str, Shard] = {}
+        self._failures: dict[str, Exception] = {}
         self._classifier: tuple[str, Any] | None = None
         self._helpers: dict[tuple[Any, str], Any] = {}
         self._untimed_seconds = 0.0
 
+    def settled(self, work: Callable[[], Result]) -> Result:
+        """Do some work that reads stages, and do it again if a model turns out to have other weights."""
+        while True:
+            try:
+                return work()
+            except WeightsChanged:
+                note("It came out with other weights (another device or thread count), so it is measured again.")
+                self.forget()
+
+    def forget(self) -> None:
+        """Read results from the store again. Models stay loaded."""
+        self._results.clear()
+
+    def _address(self, stage: Stage) -> str:
+        return str(address(stage, self.result))
+
     def result(self, stage: Stage) -> Shard:
+        if stage.key in self._failures:  # the runs that share a stage need not each fail in it
+            raise self._failures[stage.key]
         if stage.key not in self._results:
-            shards = [self.store.read(stage.key, number) for number in range(len(stage.shards))]
-            whole = [shard for shard in shards if shard] if all(shards) else self._compute(stage, shards)
-            items = [item for shard in whole for item in shard.items]
-            self._results[stage.key] = Shard(items, sum(shard.seconds for shard in whole))
+            try:
+                shards = self.shards(stage, range(stage.shard_count))
+            except Exception as error:
+                if not isinstance(error, WeightsChanged):
+                    self._failures[stage.key] = error
+                raise
+            items = [item for shard in shards for item in shard.items]
+            self._results[stage.key] = Shard(items, sum(shard.seconds for shard in shards))
         return self._results[stage.key]
 
     def items(self, stage: Stage) -> list[Any]:
         return self.result(stage).items
 
-    def _compute(self, stage: Stage, stored: list[Shard | None]) -> list[Shard]:
-        for parent in stage.parents():
-            self.result(parent)
-        note(stage.title)
-        ancestors = [each.key for each in in_order(stage.parents())]
-        done = sum(rows.stop - rows.start for rows, shard in zip(stage.shards, stored, strict=True) if shard)
-        shards, outer_advance = [], self.advance
-        with progress("  ", stage.rows, done) as bar:
-            for number, (rows, shard) in enumerate(zip(stage.shards, stored, strict=True)):
-                if not shard:
-                    self.advance, goal = bar.update, bar.n + rows.stop - rows.start
-                    started = time.perf_counter() - self._untimed_seconds
-                    items = stage.function(self, stage, rows, **stage.arguments)
-                    shard = Shard(items, time.perf_counter() - self._untimed_seconds - started)
-                    self.store.write(stage.key, number, shard, ancestors)
-                    self.computed += 1
+    def shards(self, stage: Stage, numbers: range) -> list[Shard]:
+        place = self._address(stage)
+        found = {number: shard for number in numbers if (shard := self.store.read(place, number))}
+        if len(found) < len(numbers):
+            for parent in stage.parents():
+                self.result(parent)
+            note(stage.title)
+            sizes = {number: len(range(stage.rows)[stage.shard(number)]) for number in numbers}
+            outer_advance = self.advance
+            with progress("  ", sum(sizes.values()), sum(map(sizes.__getitem__, found))) as bar:
+                for number in (number for number in numbers if number not in found):
+                    self.advance, goal = bar.update, bar.n + sizes[number]
+                    found[number] = self._compute(stage, place, number)
                     bar.update(goal - bar.n)
-                shards.append(shard)
-        self.advance = outer_advance
-        return shards
+            self.advance = outer_advance
+        return [found[number] for number in numbers]
+
+    def _compute(self, stage: Stage, place: str, number: int) -> Shard:
+        started = time.perf_counter() - self._untimed_seconds
+        items = stage.function(self, stage, stage.shard(number), **stage.arguments)
+        shard = Shard(items, time.perf_counter() - self._untimed_seconds - started)
+        self.store.write(place, number, shard)
+        self.computed += 1
+        return shard
 
     @contextmanager
     def untimed(self) -> Iterator[None]:
@@ -74,17 +132,16 @@ class Executor:
         self._untimed_seconds = before + time.perf_counter() - started
 
     def classifier(self, model: Model) -> Any:
-        if not self._classifier or self._classifier[0] != model.key:
+        weights = self.items(model.weights)[0]["weights_digest"] if isinstance(model.weights, Stage) else ""
+        if not self._classifier or self._classifier[0] != model.key + weights:
             with self.untimed():
                 from robench.models.classifier import Classifier, FunctionClassifier
 
                 if isinstance(model.weights, BlackBox):
                     return FunctionClassifier(model.weights, model.labels)
                 network, tokenizer = self.open(model)
-                self._classifier = (
-                    model.key,
-                    Classifier(network, tokenizer, model.labels, self.runtime, model.max_length),
-                )
+                loaded = Classifier(network, tokenizer, model.labels, self.runtime, model.max_length)
+                self._classifier = (model.key + weights, loaded)
         return self._classifier[1]
 
     def open(self, model: Model) -> tuple[Any, Any]:
@@ -92,9 +149,17 @@ class Executor:
         from robench.models.loading import load_classifier_network, load_tokenizer
 
         assert not isinstance(model.weights, BlackBox)
-        checkpoint = self.checkpoint(model.weights)
         self._classifier = None  # two large models may not fit
-        return load_classifier_network(checkpoint), load_tokenizer(checkpoint)
+        while True:  # another process may prune the folder while it is read
+            checkpoint = self.checkpoint(model.weights)
+            try:
+                parts = load_classifier_network(checkpoint), load_tokenizer(checkpoint)
+            except InputError:
+                if checkpoint.folder.exists() or checkpoint is model.weights:
+                    raise
+            else:
+                if checkpoint.folder.exists():
+                    return parts
 
     def helper(self, kind: Any, checkpoint: Checkpoint | None) -> Any:
         """A model other than the victim, loaded once."""
@@ -103,28 +168,33 @@ class Executor:
                 self._helpers[kind, checkpoint.key] = kind(checkpoint, self.runtime)
         return self._helpers[kind, checkpoint.key] if checkpoint else None
 
-    def _folder(self, stage: Stage) -> Path:
-        return self.store.path("bases" if stage.kind == "train_base" else "checkpoints", stage.key)
+    def _folder(self, stage: Stage, name: str) -> Path:
+        return self.store.path("bases" if stage.kind == "train_base" else "checkpoints", name)
 
     def keep(self, stage: Stage, classifier: "Classifier") -> str:
-        """Store a trained model in place of the one used longest ago. Returns the digest of its files."""
+        """Store a trained model under the digest of its files, in place of the one used longest ago."""
         with self.untimed():
-            self.store.prune("checkpoints", keep=KEPT_CHECKPOINTS - (stage.kind != "train_base"))
-            with atomically(self._folder(stage)) as partial:
+            self.store.prune("checkpoints", keep=self.kept_checkpoints - (stage.kind != "train_base"))
+            with atomically(unnamed := self._folder(stage, PARTIAL_PREFIX + uuid.uuid4().hex)) as partial:
                 classifier.save(partial)
-                remove(self._folder(stage))
-            return files_digest(model_files(self._folder(stage)))
+            folder = self._folder(stage, weights := files_digest(model_files(unnamed)))
+            if _weights_in(folder) != weights:
+                remove(folder)
+                with suppress(OSError):  # another process stored the same weights first
+                    unnamed.replace(folder)
+            remove(unnamed)
+            if not folder.exists():
+                raise InputError(f"Cannot store a trained model in {folder}.")
+            return weights
 
     def checkpoint(self, weights: Checkpoint | Stage) -> Checkpoint:
         if isinstance(weights, Checkpoint):
             return weights
-        (expected,), folder = self.items(weights), self._folder(weights)
-        if files_digest(model_files(folder)) != expected["weights_digest"]:
-            note("The checkpoint is no longer stored, and is trained again.")
-            (shard,) = self._compute(weights, [None])
-            if shard.items[0]["weights_digest"] != expected["weights_digest"]:
-                self.store.forget_descendants(weights.key)
-                self._results.clear()
+        expected = self.items(weights)[0]["weights_digest"]
+        if _weights_in(folder := self._folder(weights, expected)) != expected:
+            note(f"The checkpoint is no longer stored whole. {weights.title}, again")
+            if self._compute(weights, self._address(weights), 0).items[0]["weights_digest"] != expected:
                 raise WeightsChanged
-        os.utime(folder)
-        return Checkpoint(weights.title, folder, digest(expected["weights_digest"]))
+        with suppress(FileNotFoundError):
+            os.utime(folder)
+        return Checkpoint(weights.title, folder, digest(expected))

@@ -1,5 +1,6 @@
 """A stage is a function and its arguments. Its key is made of everything that can change its result."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -16,6 +17,7 @@ _CODE = {
     "transfer": (),
     "sample": ("samplers/*.py",),
     "generate": ("generators/**/*.py", "explainers/*.py"),
+    "study": ("pipeline/studies.py", "explainers/*.py"),
     "judge": ("judges/*.py",),
     "explain": ("explainers/*.py", "metrics/agreement.py"),
     **dict.fromkeys(("train", "train_base"), ("pipeline/training.py", "trainers/*.py")),
@@ -50,9 +52,11 @@ class Stage:
         return digest(self.kind, code_version(self.kind), self.arguments, self.context, self.shard_rows)
 
     @property
-    def shards(self) -> list[slice]:
-        starts = range(0, max(self.rows, 1), self.shard_rows)
-        return [slice(start, min(start + self.shard_rows, self.rows)) for start in starts]
+    def shard_count(self) -> int:
+        return max(math.ceil(self.rows / self.shard_rows), 1)
+
+    def shard(self, number: int) -> slice:
+        return slice(number * self.shard_rows, min((number + 1) * self.shard_rows, self.rows))
 
     def parents(self) -> Iterator["Stage"]:
         for argument in self.arguments.values():

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from robench import registry
 from robench.config.base import Choice
@@ -32,6 +33,9 @@ from robench.pipeline.sets import Sets, load_sets
 from robench.text.lexicons import LEXICAL_NEEDS, lexicon
 from robench.text.vectors import check_vectors
 
+if TYPE_CHECKING:
+    from robench.models.runtime import Runtime
+
 
 @dataclass(frozen=True)
 class Job:
@@ -59,7 +63,8 @@ class Job:
 
 
 class Inputs:
-    def __init__(self, job: Job, device: str = "auto", precision: str = "fp32") -> None:
+    def __init__(self, job: Job, device: "str | Runtime" = "auto", precision: str = "fp32") -> None:
+        """`device` is a name, or the runtime of the workers that will do the job."""
         self.job, self.suite = job, job.suite
         self.checkpoints: dict[str, Checkpoint] = {}
         self.reviewed: dict[str, Reviewed] = {}
@@ -70,7 +75,7 @@ class Inputs:
         with problems.noting():
             from robench.models.runtime import Runtime
 
-            self.runtime = Runtime.choose(device, precision)
+            self.runtime = Runtime.choose(device, precision) if isinstance(device, str) else device
         with problems.noting():
             self.start, self.labels = self._find_model()
             self._victim = self.start if isinstance(self.start, Checkpoint) else None

@@ -12,6 +12,7 @@ from robench.config.method import Method, read_baseline
 from robench.config.suite import Suite
 from robench.errors import InputError
 from robench.notes import note
+from robench.samplers import same_samplers
 
 MAX_RUNS = 10_000
 GUIDANCE = ("teacher", "degrees", "bias")
@@ -124,6 +125,7 @@ def choose_methods(
         method = complete(suite, start, nest(changes))
         entries.append(Entry(name if name and method == complete(suite, start) else _describe(suite, method), method))
     _note_unused(entries, axes)
+    _note_twins(suite, entries)
     return _sensible(suite, entries)
 
 
@@ -132,6 +134,11 @@ def _note_unused(entries: list[Entry], axes: Mapping[str, Sequence[Any]]) -> Non
         unused = [axis for axis in ("sampler", "generator") if axis in axes and not getattr(method, axis)]
         if unused and name != "none":
             note(f"The trainer {name} takes no {' or '.join(unused)} here, so it is not crossed with those.")
+
+
+def _note_twins(suite: Suite, entries: list[Entry]) -> None:
+    if remark := same_samplers([entry.method.sampler.name for entry in entries if entry.method.sampler], suite.labels):
+        note(remark)
 
 
 def _misfit(suite: Suite, entry: Entry) -> str | None:

@@ -61,6 +61,9 @@ def predictions(executor: Executor, stage: Stage, source: Source, labels: list[s
         **source.model_dump(include={"domain", "paired", "report", "plant"}),
     }
     numbers = {"excluded": excluded} if source.among else {}
+    numbers |= {
+        f"category:{name}": [int(bool(each.tags[name])) for each in rows.examples] for name in source.categories
+    }
     return _outcomes("predictions", rows.examples, source, rows.key, about, named, numbers)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from robench import registry
 from robench.config.base import portable
@@ -18,7 +19,10 @@ from robench.pipeline.methods import Entry, control_of
 
 EXPLAIN_SHARD = 20
 PROBE_ROWS = 200
-_NOT_MEASURING = {"method", "baselines", "baseline_settings", "degree_steps", "summary", "check_labels"}
+_NOT_MEASURING: dict[str, Any] = {
+    **dict.fromkeys(("method", "baselines", "baseline_settings", "degree_steps", "summary", "check_labels"), True),
+    "tests": {"__all__": {"categories"}},
+}
 
 
 @dataclass

@@ -11,7 +11,7 @@ from robench.metrics.definitions import constant_class, totals
 from robench.metrics.label_order import check_label_order
 from robench.notes import note
 from robench.pipeline import outcomes
-from robench.pipeline.executor import Executor, WeightsChanged
+from robench.pipeline.executor import Executor
 from robench.pipeline.graph import Stage, code_version, in_order
 from robench.pipeline.plan import Planner, Run
 from robench.pipeline.stages import logits_of
@@ -26,11 +26,7 @@ def check_labels(executor: Executor, planner: Planner) -> None:
 
 
 def carry_out(executor: Executor, planner: Planner, run: Run) -> Record:
-    while True:
-        try:
-            return _record(executor, planner, run)
-        except WeightsChanged:
-            note("It came out with other weights (another device or thread count), so it is measured again.")
+    return executor.settled(lambda: _record(executor, planner, run))
 
 
 def _measure(executor: Executor, planner: Planner, run: Run) -> dict[str, Outcomes]:
@@ -99,6 +95,7 @@ def _record(executor: Executor, planner: Planner, run: Run) -> Record:
         settings=portable(job.suite),
         components={
             "code": code_version(),
+            **{f"metric {name}": each.version for name, each in registry.metrics.all().items() if each.is_plugin},
             **{f"{kind.kind} {choice.name}": kind[choice.name].version for kind, choice in chosen.items() if choice},
         },
         substitutes={title: each.substitutes for title, each in generators.items() if each.substitutes},

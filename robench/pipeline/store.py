@@ -57,17 +57,9 @@ class Store:
         note(f"The stored result {path} is damaged, and is computed again.")
         return None
 
-    def write(self, key: str, shard: int, result: Shard, ancestors: list[str]) -> None:
-        if not (about := self.path("stages", key) / "ancestors.json").exists():
-            write_text(about, json.dumps(ancestors))
+    def write(self, key: str, shard: int, result: Shard) -> None:
         body = json.dumps(result)
         write_text(self._shard_path(key, shard), f"{digest(key, shard, body)}\n{body}")
-
-    def forget_descendants(self, key: str) -> None:
-        for entry in self.entries("stages"):
-            about = entry / "ancestors.json"
-            if not about.exists() or key in about.read_text(encoding="ascii", errors="replace"):
-                remove(entry)
 
     def entries(self, section: str) -> list[Path]:
         """Most recently used first. Only names that robench gives count, since ROBENCH_CACHE may hold other things."""
@@ -94,4 +86,7 @@ def _last_used(path: Path) -> float:
 
 
 def size_of(path: Path) -> int:
-    return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
+    try:
+        return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
+    except FileNotFoundError:
+        return 0

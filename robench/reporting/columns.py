@@ -82,7 +82,8 @@ def agreement_headings(record: Record) -> dict[str, str]:
     return {
         name: "Agreement of attributions"
         + " on the attack's pairs" * name.startswith("agreement on attack")
-        + f": {name.partition(':')[2] or outcomes.about['explainer']['name']}" * (len(found) > 1)
+        + f": {name.partition(':')[2] or outcomes.about['explainer']['name']}"
+        * (len(found) > 1 or outcomes.about["explainer"]["name"] != "integrated-gradients")
         for name, outcomes in found.items()
     }
 
@@ -96,6 +97,28 @@ def level_columns(record: Record, name: str, column: str) -> list[Column]:
     return [
         Column(level or "(empty)", "accuracy", (name,), having(level)) for level in record.outcomes[name].levels[column]
     ]
+
+
+def category_columns(record: Record, name: str) -> list[Column]:
+    """Accuracy within each category. A row can be in several, and a record may lack them."""
+
+    def inside(column: str) -> Callable[[Outcomes], np.ndarray]:
+        return lambda outcomes: outcomes[column] == 1 if column in outcomes.columns else np.zeros(len(outcomes.ids))
+
+    columns = [column for column in record.outcomes[name].columns if column.startswith("category:")]
+    return [Column(column.removeprefix("category:"), "accuracy", (name,), inside(column)) for column in columns]
+
+
+def breakdowns(record: Record) -> dict[str, list[Column]]:
+    """Accuracy within parts of a set, by heading."""
+    found = {}
+    for name, outcomes in named(record, "set:").items():
+        for each in slice_names(outcomes):
+            heading = f"Accuracy on {name} by {'split' if each == '_part' else 'cell' if each == 'cells' else each}"
+            found[heading] = level_columns(record, f"set:{name}", f"slice:{each}")
+        if columns := category_columns(record, f"set:{name}"):
+            found[f"Accuracy on {name} by category"] = columns
+    return found
 
 
 def slice_names(outcomes: Outcomes) -> list[str]:
@@ -135,10 +158,7 @@ def sections(record: Record) -> dict[str, list[Column]]:
     for name in sets:
         for column in metric_columns(record, f"set:{name}"):
             by_metric.setdefault(column.title, []).append(replace(column, title=name))
-    for name, outcomes in sets.items():
-        for each in slice_names(outcomes):
-            heading = f"Accuracy on {name} by {'split' if each == '_part' else 'cell' if each == 'cells' else each}"
-            by_metric[heading] = level_columns(record, f"set:{name}", f"slice:{each}")
+    by_metric |= breakdowns(record)
     headings = {f"attack:{name}": f"Fresh attack: {name}" for name in named(record, "attack:")}
     headings |= {
         "worst-case": "Fresh attacks: the worst case for each row",

@@ -41,6 +41,11 @@ def _backslashed(match: re.Match[str]) -> str:
     return "\\" + match.group()
 
 
+def code_block(text: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}sh\n{text}\n{fence}"
+
+
 def markdown_table(grid: Sequence[Sequence[str]]) -> str:
     header, *rows = ([escape(each) for each in row] for row in grid)
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))

@@ -6,6 +6,7 @@ from statistics import median
 from robench.config.record import Record
 from robench.metrics.definitions import constant_class, ended_in
 from robench.metrics.intervals import Estimate
+from robench.reporting.ablation import effects, twins
 from robench.reporting.columns import Column, named
 from robench.reporting.formats import ABSENT, Grid, cell, number
 from robench.reporting.standings import Contender, Standings
@@ -15,7 +16,8 @@ def _seeds(contender: Contender) -> str:
     return "" if contender.is_untrained else "1 only" if len(contender.runs) == 1 else str(len(contender.runs))
 
 
-def headline(standings: Standings) -> Grid:
+def headline(standings: Standings, narrow: bool = False) -> Grid:
+    """In the `narrow` form, only the first figure and its gain have their intervals."""
     first, *others = standings.headline
     grid = [["Rank", "Method", "Seeds", first.title, "Against control", *(column.title for column in others)]]
     for each in standings.contenders:
@@ -23,6 +25,7 @@ def headline(standings: Standings) -> Grid:
         gain = cell(each.minus(control, first), signed=True) if control else "not run" * bool(each.first.control_id)
         rank = "collapsed" if each.collapsed else str(standings.rank(each) or "none")
         figures = [cell(each.estimate(column)) for column in standings.headline]
+        figures[1:] = [figure.partition(" ")[0] if narrow else figure for figure in figures[1:]]
         grid.append([rank, each.name, _seeds(each), figures[0], gain, *figures[1:]])
     return grid
 
@@ -47,6 +50,11 @@ def details(standings: Standings, columns: list[Column]) -> Grid:
         *([f"{a.name} − {b.name}", *cells(row, True)] for (a, b), row in zip(pairs, differences, strict=True)),
         ["Smallest detectable difference", *map(detectable, range(len(columns)))],
     ]
+
+
+def ablation(standings: Standings) -> Grid:
+    grid = [["Axis", "Choice", "Against", "Pairs of methods", "Seeds", standings.headline[0].title]]
+    return grid + [[*map(str, each[:5]), cell(each.difference, signed=True)] for each in effects(standings)]
 
 
 def training(standings: Standings) -> Grid:
@@ -102,6 +110,7 @@ def remarks(standings: Standings) -> list[str]:
     found += ["Measured on validation rows only."] * record.validation_only
     found += [f"Missing: {name}. {where}" for name, where in record.missing.items()]
     found += [str(standings.backdoor)] if standings.backdoor else []
+    found += twins(standings)
     found += filter(None, map(_unseen_attacks, runs))
     users: dict[str, dict[str, None]] = {}
     for run in runs:
@@ -116,10 +125,12 @@ def remarks(standings: Standings) -> list[str]:
         if (constant := constant_class(outcomes))
     ]
     for run in runs:
-        for title, outcomes in named(run, "attack:").items():
-            cut_short = int(ended_in(outcomes, "out-of-queries").sum())
-            found += [f"{title} ran out of queries on {cut_short} rows of {run.name}; they count as robust."] * bool(
-                cut_short
+        cut_short = {
+            title: int(ended_in(each, "out-of-queries").sum()) for title, each in named(run, "attack:").items()
+        }
+        if counts := ", ".join(f"{title} {count}" for title, count in cut_short.items() if count):
+            found.append(
+                f"Rows of {run.name} on which an attack ran out of queries, and that count as robust: {counts}."
             )
     if len({run.components["code"] for run in runs}) > 1:
         found.append("These records come from different versions of robench's code.")

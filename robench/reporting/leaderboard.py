@@ -8,11 +8,12 @@ from pathlib import Path
 
 from robench.config.record import Record
 from robench.errors import CheckFailed, InputError
-from robench.files import write_text
-from robench.metrics.definitions import totals
-from robench.reporting import grids
+from robench.files import remove, write_text
+from robench.hashing import digest
+from robench.reporting import grids, plots, svg
 from robench.reporting.columns import sections
-from robench.reporting.formats import escape, markdown_table, printable, terminal_table
+from robench.reporting.commands import commands
+from robench.reporting.formats import Grid, code_block, escape, markdown_table, printable, terminal_table
 from robench.reporting.standings import Standings, tables
 
 MARK = "<!-- Written by `robench leaderboard` from the records. Edits here are overwritten. -->"
@@ -39,51 +40,58 @@ EXPLANATIONS = {
 }
 
 
-def record_path(folder: Path, suite: str, preset: str, name: str, seed: int | None, run_id: str) -> Path:
-    def slug(text: str) -> str:
-        return re.sub(r"\W+", "-", text).strip("-")[:60] or "x"
-
-    stem = slug(name) + f"-seed{seed}" * (seed is not None)
-    return folder / "records" / slug(suite) / slug(preset) / f"{stem}-{run_id[:8]}.json"
-
-
-def read_records(folder: Path) -> list[Record]:
-    paths = sorted((folder / "records" if (folder / "records").is_dir() else folder).rglob("*.json"))
-    if not paths:
-        raise InputError(f"There are no records in {folder}. Make some with `robench run --out {folder}`.")
-    return [_verified(Record.read(path), path) for path in paths]
+def detailed_tables(standings: Standings) -> dict[str, Grid]:
+    columns = {"Headline figures and their differences": standings.headline, **sections(standings.example)}
+    found = {heading: grids.details(standings, own) for heading, own in columns.items()}
+    found |= {"Training": grids.training(standings), "Data": grids.data(standings)}
+    return {heading: grid for heading, grid in found.items() if len(grid) > 1}
 
 
-def _verified(record: Record, path: Path) -> Record:
-    for name, outcomes in record.outcomes.items():
-        for metric, value in totals(outcomes).items():
-            stated = record.totals.get(name, {}).get(metric, value)
-            if (stated is None) != (value is None) or abs((stated or 0) - (value or 0)) > 2e-6:
-                raise CheckFailed(f"{path} states {metric} = {stated} for {name}, but its outcomes give {value}.")
-    return record
-
-
-def _table(standings: Standings) -> list[str]:
+def _table(standings: Standings, pictures: str) -> list[str]:
     record = standings.example
     blocks = [f"## {escape(record.suite)}, {escape(record.preset)}", escape(grids.setting(standings))]
     blocks += [f"> {escape(remark)}" for remark in grids.remarks(standings)]
-    blocks += [markdown_table(grids.headline(standings))]
-    for heading, columns in {"Headline figures and their differences": standings.headline, **sections(record)}.items():
-        blocks += [f"### {escape(heading)}", *filter(None, [EXPLANATIONS.get(heading.partition(":")[0])])]
-        blocks += [markdown_table(grids.details(standings, columns))]
-    if len(training := grids.training(standings)) > 1:
-        blocks += ["### Training", markdown_table(training)]
-    return [*blocks, "### Data", markdown_table(grids.data(standings))]
+    blocks += [markdown_table(grids.headline(standings, narrow=True))]
+    blocks += [code_block("\n".join(commands(standings))), pictures]
+    if len(ablation := grids.ablation(standings)) > 1:
+        blocks += ["### Each axis, with the others held equal", markdown_table(ablation)]
+    blocks += ["<details><summary>All figures, with their intervals</summary>"]
+    for heading, grid in detailed_tables(standings).items():
+        blocks += [f"### {escape(heading)}", EXPLANATIONS.get(heading.partition(":")[0], ""), markdown_table(grid)]
+    return [*blocks, "</details>"]
 
 
-def render(records: Iterable[Record]) -> str:
-    return "\n\n".join([MARK, PREAMBLE, *(block for each in tables(records) for block in _table(each))]) + "\n"
+def render(records: Iterable[Record]) -> dict[str, str]:
+    """The page and its plots, by their paths."""
+    files, every = {}, tables(records)
+
+    def pictures(stem: str, found: Iterable[tuple[str, str]]) -> str:
+        named = {f"plots/{stem}-{number}.svg": each for number, each in enumerate(found, 1)}
+        files.update({path: plot for path, (_, plot) in named.items()})
+        return "\n".join(f"![{re.sub(r'[^A-Za-z0-9 ]', ' ', title)}]({path})" for path, (title, _) in named.items())
+
+    blocks = [MARK, PREAMBLE]
+    for each in every:
+        blocks += _table(
+            each, pictures(digest(each.example.table_id, each.example.base_model)[:8], plots.of_table(each).items())
+        )
+    if swept := pictures("sweep", plots.of_sweeps(every)):
+        blocks += ["## Swept settings", swept]
+    return {"README.md": "\n\n".join(filter(None, blocks)) + "\n", **files}
 
 
 def for_terminal(standings: Standings) -> str:
     record = standings.example
+    ablation = grids.ablation(standings)
     lines = [f"{record.suite}, {record.preset}. {grids.setting(standings)}", *grids.remarks(standings)]
-    return "\n".join([*map(printable, lines), "", terminal_table(grids.headline(standings))])
+    return "\n".join(
+        [
+            *map(printable, lines),
+            "",
+            terminal_table(grids.headline(standings)),
+            *(["", terminal_table(ablation)] if ablation[1:] else []),
+        ]
+    )
 
 
 def page_in(folder: Path) -> Path:
@@ -96,15 +104,28 @@ def page_in(folder: Path) -> Path:
     return page
 
 
+def _own_plots(folder: Path) -> set[str]:
+    return {f"plots/{path.name}" for path in folder.glob("plots/*.svg") if svg.MARK.encode() in path.read_bytes()}
+
+
 def write(records: Iterable[Record], folder: Path) -> Path:
-    write_text(page := page_in(folder), render(records))
+    page, files, own = page_in(folder), render(records), _own_plots(folder)
+    if foreign := [
+        name for name in files if name.startswith("plots/") and name not in own and (folder / name).exists()
+    ]:
+        raise InputError(f"{folder / foreign[0]} is not robench's, and would be overwritten. Give another --out.")
+    for name, text in files.items():
+        write_text(folder / name, text)
+    for name in own - set(files):
+        remove(folder / name)
     return page
 
 
 def check(records: Iterable[Record], folder: Path) -> Path:
-    page = folder / "README.md"
-    written = page.read_text(encoding="utf-8") if page.exists() else ""
-    lines = unified_diff(written.splitlines(), render(records).splitlines(), str(page), "the records", n=0, lineterm="")
-    if differences := list(islice(lines, 12)):
-        raise CheckFailed(f"{page} differs from its records. Run `robench leaderboard`.\n" + "\n".join(differences))
-    return page
+    for name, text in render(records).items():
+        path = folder / name
+        written = path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
+        lines = unified_diff(written.splitlines(), text.splitlines(), str(path), "the records", n=0, lineterm="")
+        if differences := list(islice(lines, 12)):
+            raise CheckFailed(f"{path} differs from its records. Run `robench leaderboard`.\n" + "\n".join(differences))
+    return folder / "README.md"

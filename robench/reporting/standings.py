@@ -65,7 +65,10 @@ class Standings:
         # The record with the most figures lends the table its columns.
         self.example = min(
             (each.first for each in self._by_id.values()),
-            key=lambda record: (-sum(map(len, record.totals.values())), record.seed is not None),
+            key=lambda record: (
+                -sum(len(each.columns) for each in record.outcomes.values()) - sum(map(len, record.totals.values())),
+                record.seed is not None,
+            ),
         )
         self.headline = headline_columns(self.example)
         self.contenders = sorted(self._by_id.values(), key=lambda each: (each.collapsed, -self._score(each)))

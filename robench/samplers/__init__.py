@@ -49,3 +49,11 @@ def select(
             passed[labels[index]] += 1
         ranked.sort(key=turns.__getitem__)
     return ranked[:size]
+
+
+def same_samplers(names: Collection[str], labels: Sequence[str]) -> str | None:
+    """A remark, if some of these are bound to choose the same rows."""
+    twins = sorted({"entropy", "least-confidence", "margin"}.intersection(names))
+    if len(labels) != 2 or len(twins) < 2:
+        return None
+    return f"With two classes, the samplers {' and '.join(twins)} put rows in the same order, so they are one choice."

@@ -1,0 +1,28 @@
+from typing import Any
+
+import click
+
+from robench.cli import options
+
+
+@click.command("compare")
+@click.argument("a")
+@click.argument("b")
+@options.one_table
+@click.option("--fail-if-worse", is_flag=True, help="Exit with 1 if B is worse on any set, or was not measured on it.")
+@options.plugin
+@options.as_json
+def command(fail_if_worse: bool, as_json: bool, **given: Any) -> None:
+    """Say whether B is better or worse than A on each set.
+
+    Each is a method's name, the name of a model that was evaluated, or the path of a record.
+    """
+    from robench.reporting.comparison import compare
+
+    result = compare(**given)
+    if as_json:
+        options.print_json(result.summary)
+    else:
+        click.echo(result)
+    if fail_if_worse:
+        result.require_no_worse()

@@ -1,0 +1,100 @@
+"""The commands that make a table again, from its records."""
+
+import json
+import shlex
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from robench import registry
+from robench.config.base import flatten, shipped
+from robench.config.method import Method
+from robench.config.record import Record
+from robench.reporting.formats import printable
+from robench.reporting.standings import Contender, Standings
+
+_AXES = {"sampler": registry.samplers, "generator": registry.generators, "trainer": registry.trainers}
+
+
+def _set(settings: Mapping[str, Any]) -> list[str]:
+    return [
+        part
+        for key, value in settings.items()
+        for part in ("--set", f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ': '))}")
+    ]
+
+
+def _numbers(method: Mapping[str, Any]) -> dict[str, Any]:
+    parsed = Method.parse({key: value for key, value in method.items() if key not in _AXES}, "The record's method")
+    return flatten({**{key: value for key, value in parsed if key not in _AXES}, "training": dict(parsed.training)})
+
+
+def _method_options(record: Record) -> list[str]:
+    options, usual = [], _numbers(record.settings["method"])
+    settings = {key: value for key, value in _numbers(record.method).items() if value != usual[key]}
+    for axis, kind in _AXES.items():
+        parameters = dict(record.method.get(axis) or {})
+        if (name := parameters.pop("name", None)) == "recipe":
+            options += [f"--{axis}", f"{parameters['title']}.yaml"]
+        elif name:
+            options += [f"--{axis}", name]
+            defaults = kind[name].defaults if name in kind.all() and not kind[name].is_plugin else {}
+            settings |= {
+                f"{axis}.{key}": value
+                for key, value in parameters.items()
+                if key not in defaults or value != defaults[key]
+            }
+    return options + _set(settings)
+
+
+def _shared_options(record: Record) -> list[str]:
+    changes = dict(record.changes)
+    options = ["--model", changes.pop("model")] if "model" in changes else []
+    options += _set(changes) + ["--validation-only"] * record.validation_only
+    return options + ["--precision", record.environment["precision"]] * (record.environment["precision"] != "fp32")
+
+
+def _evaluation(record: Record) -> list[str]:
+    (source,), settings = record.settings["tests"].values(), record.settings
+    options = ["--model", settings["model"], "--data", source["hub"] or source["file"][0], "--label", source["label"]]
+    for key in ("config", "split", "text", "group", "delimiter", "quoting", "encoding", "sheet", "slices"):
+        values = source[key] if isinstance(source[key], list) else [source[key]] * bool(source[key])
+        options += [part for value in values for part in ("--slice" if key == "slices" else f"--{key}", value)]
+    for option, names in (("--label-map", source["label_map"]), ("--model-labels", settings["model_labels"])):
+        options += [option, ",".join(f"{key}={name or ''}" for key, name in names.items())] * bool(names)
+    return options + _set(
+        {"attacked_rows": settings["attacked_rows"]}
+        if settings["attacks"] and "attacked_rows" not in record.changes
+        else {}
+    )
+
+
+def _seeds(contender: Contender) -> list[str]:
+    seeds = ",".join(str(run.seed) for run in contender.runs)
+    return [] if contender.is_untrained or seeds == "0" else ["--seeds", seeds]
+
+
+def commands(standings: Standings) -> list[str]:
+    """Records hold no folders, so a file or a model of the user's own stands here by its last name."""
+    record = standings.example
+    if record.preset == "evaluation":
+        return [printable(shlex.join(["robench", "evaluate", *_evaluation(record), *_shared_options(record)]))]
+    suite = record.suite if record.suite in shipped("suites") else "SUITE.yaml"
+    start = ["--suite", suite, *["--preset", record.preset] * (record.preset != "laptop"), *_shared_options(record)]
+    measured = [name.removeprefix("set:") for name in record.outcomes if name.startswith("set:")]
+    if not record.validation_only and set(record.settings["tests"]) - {*measured, *record.missing}:
+        return [printable(shlex.join(["robench", "evaluate", *start, "--only", ",".join(measured)]))]
+    controls = {each.first.control_id for each in standings.contenders}
+    asked = [each for each in standings.contenders if each.first.method_id not in controls and not each.is_untrained]
+    lines, baselines = [], defaultdict(list)
+    for each in sorted(asked, key=lambda each: each.name) or standings.contenders:
+        alone = not standings.untrained or (each.first.control_id and not standings.control(each))
+        ending = (*_seeds(each), *["--no-controls"] * bool(alone))
+        if each.name in shipped("baselines"):
+            baselines[ending].append(each.name)
+        else:
+            lines.append([*_method_options(each.first), *ending])
+    lines = [["--baseline", ",".join(names), *ending] for ending, names in baselines.items()] + lines
+    if standings.untrained and all("--no-controls" in line for line in lines):
+        lines.append(["--baseline", "untrained"])
+    return [printable(shlex.join(["robench", "run", *start, *line])) for line in lines]

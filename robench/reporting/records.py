@@ -1,0 +1,49 @@
+"""Where records lie, and reading only those whose totals are their own."""
+
+import re
+from pathlib import Path
+
+from robench.config.record import Record
+from robench.errors import CheckFailed, InputError
+from robench.metrics.definitions import totals
+from robench.registry import metrics
+
+
+def default_results() -> Path:
+    return Path("leaderboard" if Path("leaderboard").is_dir() else "results")
+
+
+def record_path(folder: Path, suite: str, preset: str, name: str, seed: int | None, run_id: str) -> Path:
+    def slug(text: str) -> str:
+        return re.sub(r"\W+", "-", text).strip("-")[:60] or "x"
+
+    stem = slug(name) + f"-seed{seed}" * (seed is not None)
+    return folder / "records" / slug(suite) / slug(preset) / f"{stem}-{run_id[:8]}.json"
+
+
+def read_records(folder: Path) -> list[Record]:
+    if (folder / "records").is_dir():
+        folder = folder / "records"
+    if not (paths := sorted(folder.rglob("*.json"))):
+        raise InputError(f"There are no records in {folder}. Make some with `robench run --out {folder}`.")
+    return [read_record(path) for path in paths]
+
+
+def _can_be_checked(record: Record, name: str) -> bool:
+    """A plugin's metric can, if the plugin is loaded and has not been edited since."""
+    metric = metrics.all().get(name)
+    return bool(metric and (not metric.is_plugin or record.components.get(f"metric {name}") == metric.version))
+
+
+def read_record(path: Path) -> Record:
+    record = Record.read(path)
+    if unmatched := set(record.totals) ^ set(record.outcomes):
+        raise CheckFailed(f"{path} has totals or outcomes for {min(unmatched)}, but not both.")
+    for name, outcomes in record.outcomes.items():
+        found = totals(outcomes)
+        for metric, stated in record.totals[name].items():
+            value = found.get(metric)
+            differs = (stated is None) != (value is None) or abs((stated or 0) - (value or 0)) > 2e-6
+            if differs and _can_be_checked(record, metric):
+                raise CheckFailed(f"{path} states {metric} = {stated} for {name}, but its outcomes give {value}.")
+    return record
