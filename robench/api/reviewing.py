@@ -47,6 +47,8 @@ class Review:
             ["Model-judged", *DECISIONS],
             *([name, *map(str, row.values())] for name, row in judge["table"].items()),
         ]
+        if left_out := summary["reviewed"] - judge["n"]:
+            head += f"\n{left_out} of them were changed in the sheet or never judged, and are left out below."
         agreement, kappa = (judge[key] and Estimate(**judge[key]) for key in ("agreement", "kappa"))
         return (
             f"{head}\n\n{terminal_table(grid)}\n\nOn these {judge['n']} pairs, `valid` agrees with `keep` in "

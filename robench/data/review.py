@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from robench.config.source import Source
 from robench.data.labels import label_key
@@ -35,7 +36,9 @@ class SheetPair(NamedTuple):
 
 def _fingerprint(original: Fields, edited: Fields, label: str) -> str:
     """Blind to what spreadsheets do to spacing. The letter keeps them from reading it as a number."""
-    texts = ["".join(filter(str.isprintable, "".join(text.split()))) for text in (*original, *edited)]
+    texts = [
+        "".join(filter(str.isprintable, "".join(normalize("NFKC", text).split()))) for text in (*original, *edited)
+    ]
     return "p" + digest(texts, label_key(label))[:10]
 
 

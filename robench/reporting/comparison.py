@@ -64,7 +64,7 @@ def _to_tell(found: dict[str, Any], seeds: int) -> str:
 
     if found["needed"]:
         return "about " + " or ".join(map(size, found["needed"]))
-    return "too close for any size" * (found["verdict"] == "cannot tell")
+    return "too small a gap to say" * (found["verdict"] == "cannot tell")
 
 
 def _title(contender: Contender) -> str:

@@ -26,9 +26,13 @@ def accuracy_and_flips(standings: Standings) -> str | None:
     points = []
     for each in standings.contenders:
         flips, accuracy = map(each.estimate, columns)
-        valid = each.estimate(Column("", "valid-flip-rate", (attack,)))
+        share, valid = (each.estimate(Column("", name, (attack,))) for name in ("valid-share", "valid-flip-rate"))
         if flips and accuracy:
-            judged = f"valid flip rate {valid.value:.1%}" if valid else "not judged"
+            judged = (
+                f"{share.value:.0%} judged valid, valid flip rate {valid.value:.1%}"
+                if share and valid
+                else "not judged"
+            )
             points.append((f"{each.name} ({judged})", flips, accuracy))
     title = f"Accuracy on {main.removeprefix('set:')} against flip rate, in percent"
     return svg.scatter(title, "Flip rate under a fresh attack (lower is better)", points) if points else None

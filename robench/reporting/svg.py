@@ -113,12 +113,13 @@ def scatter(title: str, across: str, points: Sequence[tuple[str, Estimate, Estim
     for _, x, y in points:
         drawing.line("bar", horizontal(x.low), vertical(y.value), horizontal(x.high), vertical(y.value))
         drawing.line("bar", horizontal(x.value), vertical(y.low), horizontal(x.value), vertical(y.high))
-    places: dict[tuple[int, int], list[str]] = {}
+    places: dict[tuple[int, int], list[tuple[float, float, str]]] = {}
     for number, (_, x, y) in enumerate(points, 1):
         drawing.dot("up", horizontal(x.value), vertical(y.value))
-        near = places.setdefault((round(horizontal(x.value) / 14), round(vertical(y.value) / 14)), [])
-        drawing.text(horizontal(x.value) + 5 + 10 * len(near), vertical(y.value) - 5, str(number))
-        near.append(str(number))
+        across_to, up_to = horizontal(x.value), vertical(y.value)
+        places.setdefault((round(across_to / 8), round(up_to / 8)), []).append((across_to, up_to, str(number)))
+    for near in places.values():  # points on top of each other share a label
+        drawing.text(near[0][0] + 5, near[0][1] - 5, ", ".join(label for *_, label in near))
     drawing.y += LINE
     drawing.text((50 + WIDTH) / 2, drawing.y, across, "middle")
     drawing.y += 4
