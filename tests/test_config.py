@@ -2,9 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from robench.config.base import shipped
-from robench.config.suite import load_suite
+from robench.config.base import portable, shipped
+from robench.config.suite import Suite, load_suite
 from robench.errors import InputError
+from robench.hashing import digest
 from robench.pipeline.methods import choose_methods, control_of
 
 
@@ -79,3 +80,10 @@ def test_a_misspelt_component_or_parameter_suggests_the_near_one():
         choose_methods(suite, [], {"sampler": ["entorpy"]}, {})
     with pytest.raises(InputError, match="Did you mean 'candidates'"):
         choose_methods(suite, [], {}, {"generator.candidate": [3]})
+
+
+def test_new_settings_leave_the_ids_of_stored_runs_alone():
+    """Ids are digests of settings. A new one must be `optional`, or no stored record could be exported again."""
+    sets = {"train": {"file": "t.csv", "text": "t"}, "tests": {"t": {"file": "u.csv", "text": "t"}}}
+    suite = Suite.parse({"name": "s", "labels": ["a", "b"], "base": {"start": "m", "training": {}}, **sets}, "")
+    assert digest(portable(suite)) == "a933742590eaea534a1ee7a3"

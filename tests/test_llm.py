@@ -153,3 +153,13 @@ def test_a_small_instruction_tuned_model_rewrites(model, helpers, write_csv, nlt
     }
     found = robench.generate(model, data, text="text", generator="llm", settings=settings, out="edits.jsonl")
     assert found.summary["tally"]["candidates"] and len(Path("edits.jsonl").read_text().splitlines()) == 2
+
+
+def test_someone_elses_record_sends_nothing_to_its_url(server, suite, nltk_data, monkeypatch, cli):
+    generator = {"name": "llm", "llm": "any", "url": server.url, "min_cosine": -1, "min_word_cosine": -1}
+    server.rewrite = lambda text, word: text.replace(word, "song")
+    (path,) = robench.run(suite, generator=generator, controls=False).paths
+    monkeypatch.setenv("ROBENCH_CACHE", "elsewhere")
+    server.requests.clear()
+    assert "a URL that you trust" in cli("export", path, "--to", "out", status=2).stderr
+    assert "the store lacks this run" in cli("report").stderr and not server.requests

@@ -87,8 +87,9 @@ def test_drift_bounds_even_a_short_text(allowed):
             assert not passes and "'drift': 2" in str(error)
 
 
-def test_every_flip_that_the_checker_passes_has_its_probability(generate, inference_models):
-    recipe = {"name": "recipe", "title": "r", "search": "guided", "proposers": ["masked-lm", "characters"]}
+@pytest.mark.parametrize("search", ["guided", {"name": "likeliest-first", "steps": 2}])
+def test_every_flip_that_the_checker_passes_has_its_probability(generate, inference_models, search):
+    recipe = {"name": "recipe", "title": "r", "search": search, "proposers": ["characters", "masked-lm"]}
     free, checked = generate(recipe), generate(recipe | {"constraints": {"name": "checker", "min_probability": 0.6}})
     assert 0 < checked.summary["flipped"] < free.summary["flipped"] and checked.summary["tally"]["checker"]
     flips = [case for case in checked.cases if case["outcome"] == "flipped"]

@@ -9,6 +9,7 @@ from robench.config.record import Record
 from robench.config.suite import Suite
 from robench.errors import InputError
 from robench.files import write_text
+from robench.pipeline.graph import in_order
 from robench.pipeline.inputs import Inputs, Job
 from robench.pipeline.methods import UNTRAINED, Entry, control_of
 from robench.pipeline.plan import Planner, Run
@@ -29,16 +30,18 @@ def remember(store: Store, planner: Planner, run: Run) -> None:
     write_text(store.path("runs", f"{run.run_id}.json"), json.dumps(content, default=str))
 
 
-def _remembered(record: Record, store: Store) -> dict[str, Any]:
-    """Without the store, a record of Hub models and data is enough."""
+def remembered(record: Record, store: Store) -> dict[str, Any] | None:
+    """None for a run that was made elsewhere."""
     try:
         return json.loads(store.path("runs", f"{record.run_id}.json").read_bytes())
     except (OSError, ValueError):
-        return {"suite": record.settings, "entries": [[record.name, record.method]]}
+        return None
 
 
 def replan(record: Record, store: Store, device: str) -> tuple[Planner, Run]:
-    saved = _remembered(record, store)
+    """Without the store, a record of Hub models and data is enough."""
+    own = remembered(record, store)
+    saved = own or {"suite": record.settings, "entries": [[record.name, record.method]]}
     suite, entry = Suite.parse(saved["suite"], "The record's suite"), None
     for name, method in saved["entries"]:
         entry = Entry(name, Method.parse(method, "The record's method"), follows=entry)
@@ -47,6 +50,10 @@ def replan(record: Record, store: Store, device: str) -> tuple[Planner, Run]:
     job = Job(suite, record.preset, record.changes, entries, validation_only=record.validation_only)
     planner = Planner(Inputs(job, device, record.environment["precision"]))
     run = planner.run(entry, record.seed)
+    generators = filter(None, (stage.arguments.get("generator") for stage in in_order(run.stages)))
+    if not own and any(writer.url for each in generators if (writer := each.recipe.search.writer)):
+        # Someone else's record must not decide where your texts and your key are sent.
+        raise InputError("This record used a model at a URL. Make the run yourself first, with a URL that you trust.")
     if run.run_id != record.run_id:
         raise InputError("The model, data or plugins have changed since this record was made. Run the suite again.")
     return planner, run

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from robench.api.own import listed
-from robench.api.replanning import replan
+from robench.api.replanning import remembered, replan
 from robench.api.running import check_writable
 from robench.config.record import Record
 from robench.errors import DiskFull, InputError, unknown
 from robench.files import write_text
 from robench.notes import note
-from robench.pipeline.executor import Executor
+from robench.pipeline.executor import Executor, stored_shards
 from robench.pipeline.store import Store
 from robench.pipeline.studies import case_studies
 from robench.reporting import page
@@ -28,9 +28,14 @@ def _studied(standings: Standings, names: Sequence[str]) -> list[Record]:
 
 
 def _study(record: Record, cases: int, device: str) -> dict[str, Any]:
+    store, absent = Store(), "the store lacks this run. Make it with the command under its table."
     try:
-        planner, run = replan(record, Store(), device)
-        executor = Executor(Store(), planner.inputs.runtime)
+        if not remembered(record, store):
+            raise InputError(absent)
+        planner, run = replan(record, store, device)
+        if not run.transfer or not stored_shards(store, run.transfer):
+            raise InputError(absent)
+        executor = Executor(store, planner.inputs.runtime)
         return executor.settled(lambda: case_studies(executor, planner, run, cases))
     except DiskFull:
         raise
@@ -49,7 +54,7 @@ def report(
     out: str | os.PathLike[str] = "report.html",
     device: str = "auto",
 ) -> Path:
-    """Case studies need the run's data and models. What the store has let go is computed again."""
+    """Case studies need the run's data, and its results in the store. A pruned checkpoint is trained again."""
     folder, out = Path(results) if results else default_results(), Path(out)
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
         raise InputError("Give --out a file name such as report.html.")

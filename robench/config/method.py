@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from robench.config.base import Choice, Settings, locate, merge, optional, read_yaml
+from robench.config.base import Choice, Settings, flatten, locate, merge, optional, read_yaml
 
 
 class Training(Settings):
@@ -34,6 +34,12 @@ class Method(Settings):
     """The share of the lessons that are ordinary rows of the pool."""
     average: float = optional(0.0, ge=0, lt=1)
     """The share of the way that the tuned weights go back to those that training started from."""
+
+    @property
+    def numbers(self) -> dict[str, Any]:
+        """Every setting but the components, by its dotted path, those at their default too."""
+        own = {key: value for key, value in self if key not in ("sampler", "generator", "trainer")}
+        return flatten(own | {"training": dict(self.training)})
 
 
 def read_baseline(name: str, settings: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:

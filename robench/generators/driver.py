@@ -109,7 +109,7 @@ def _advance(tasks: Sequence[Task], models: Models, finished_one: Callable[[], A
     drafts: list[Draft] = [()] * len(tasks)
     exhausted: set[int] = set()
     searches = {
-        index: steps(task.recipe.search.run(task) if task.editable and not task.start.flipped else ())
+        index: steps(task.search() if task.editable and not task.start.flipped else ())
         for index, task in enumerate(tasks)
     }
     waiting: dict[type, dict[int, Any]] = defaultdict(dict)
@@ -124,7 +124,7 @@ def _advance(tasks: Sequence[Task], models: Models, finished_one: Callable[[], A
             waiting[type(request)][index] = request
             return
         except StopIteration as stop:
-            drafts[index] = tuple(sorted(stop.value))
+            drafts[index] = stop.value
         except OutOfQueries:
             drafts[index] = task.best.draft
             exhausted.add(index)

@@ -106,12 +106,12 @@ def inflection() -> Constraint:
             return False
         if not replaces_one_word(task, edit):
             return True
-        both = (task.old(edit).strip(), new)
-        tags = (task.lexicon.penn_tag((*before, word, *after), len(before)) for word in both)
-        return (
-            len({(_SAME_FORM.get(tag, tag), _ending(word.casefold())) for tag, word in zip(tags, both, strict=True)})
-            == 1
-        )
+
+        def form(word: str) -> tuple[str, str]:
+            tag = task.lexicon.penn_tag((*before, word, *after), len(before))
+            return _SAME_FORM.get(tag, tag), _ending(word.casefold())
+
+        return form(task.old(edit).strip()) == form(new)
 
     return Constraint("inflection", edit=allows, needs=("tagger", "synonyms"))
 

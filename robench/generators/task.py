@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from functools import reduce
 from inspect import isgenerator
-from itertools import islice
+from itertools import islice, product
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -151,6 +151,14 @@ class Task:
                 return Scored(flip.draft, self.start.margin + 1, self.start.log_doubt - 1, False)
         return flip
 
+    def search(self) -> Steps[Draft]:
+        """Run the recipe. Some searches keep their edits whatever they score, so a refused flip is caught here too."""
+        draft = tuple(sorted((yield from steps(self.recipe.search.run(self)))))
+        if draft == self.best.draft or not any(constraint.flip for constraint in self.recipe.constraints):
+            return draft
+        (scored,) = yield from self.probe([draft])
+        return self.best.draft if scored.flipped and not (yield from self._confirmed(scored)).flipped else draft
+
     def _rank(self, scored: Scored) -> tuple[bool, int, float]:
         return not scored.flipped, len(scored.draft) if scored.flipped else 0, scored.margin
 
@@ -178,15 +186,8 @@ class Task:
     def _passing(self, draft: Draft, edits: Iterable[Edit]) -> Iterator[Edit]:
         for edit in edits:
             together = self.with_twins(edit)
-            refusal = next(
-                (
-                    rule.name
-                    for rule in self.recipe.constraints
-                    for each in together
-                    if not rule.edit(self, draft, each)
-                ),
-                None,
-            )
+            checks = product(self.recipe.constraints, together)
+            refusal = next((rule.name for rule, each in checks if not rule.edit(self, draft, each)), None)
             if not refusal and not all(map(self.reaches, together)):
                 refusal = "out of reach"
             if not refusal and self.size(self.extended(draft, edit)) > self.max_edits:

@@ -177,10 +177,8 @@ class Cluster:
         # Earlier runs go first, so each worker needs only a few trained models at a time.
         kept = KEPT_CHECKPOINTS + 4 * max(len(self.client.nthreads()), 1)
         plan = self.client.submit(bytes, cloudpickle.dumps((work, kept)), pure=False)
-        checks = [
-            submit(_check, index) for index in {planner: index for index, (planner, _) in enumerate(work)}.values()
-        ]
-        self.computed += sum(self.client.gather(checks))
+        one_run_each = {planner: index for index, (planner, _) in enumerate(work)}
+        self.computed += sum(self.client.gather([submit(_check, index) for index in one_run_each.values()]))
         shards: dict[str, list[Any]] = {}
         ends = {}
         for index, (_, run) in enumerate(work):
@@ -189,9 +187,8 @@ class Cluster:
                 shards[stage.key] = [
                     submit(_shard, stage.key, n, after, priority=-index) for n in range(stage.shard_count)
                 ]
-            ends[
-                submit(_record, index, [future for stage in run.stages for future in shards[stage.key]], priority=1)
-            ] = index
+            after = [future for stage in run.stages for future in shards[stage.key]]
+            ends[submit(_record, index, after, priority=1)] = index
         futures = [*(future for own in shards.values() for future in own), *ends]
         with progress("Shards", len(futures), unit="shard") as bar:
             for future in as_completed(futures, loop=self.client.loop, raise_errors=False):

@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -46,6 +47,7 @@ def address(stage: Stage, trained: Callable[[Stage], Shard | None]) -> str | Non
 
 
 def stored_shards(store: Store, stage: Stage) -> int:
+    @cache
     def trained(training: Stage) -> Shard | None:
         place = address(training, trained)
         return store.read(place, 0) if place else None

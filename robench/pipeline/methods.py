@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 from robench import registry
-from robench.config.base import Choice, flatten, merge, nest, portable, shipped
+from robench.config.base import Choice, merge, nest, portable, shipped
 from robench.config.method import Method, read_baseline
 from robench.config.suite import Suite
 from robench.errors import InputError
@@ -88,10 +88,6 @@ def generator_title(choice: Choice) -> str:
     return Choice(name=choice.name, **_not_default(registry.generators, choice)).title
 
 
-def _numbers(method: Method) -> dict[str, Any]:
-    return flatten({**{k: v for k, v in method if k not in _REGISTRIES}, "training": dict(method.training)})
-
-
 def _describe(suite: Suite, method: Method) -> str:
     for name in shipped("baselines"):
         if method == complete(suite, read_baseline(name, suite.baseline_settings)[1]):
@@ -103,8 +99,8 @@ def _describe(suite: Suite, method: Method) -> str:
             names.append(choice.title if choice.name == "recipe" else choice.name)
             if choice.name != "recipe":
                 details |= {f"{axis}.{key}": value for key, value in _not_default(kind, choice).items()}
-    usual = _numbers(suite.method)
-    details |= {key: value for key, value in _numbers(method).items() if value != usual[key]}
+    usual = suite.method.numbers
+    details |= {key: value for key, value in method.numbers.items() if value != usual[key]}
     suffix = ", ".join(f"{key}={value}" for key, value in portable(details).items())
     return " + ".join(names) + (f" ({suffix})" if suffix else "")
 

@@ -53,9 +53,10 @@ def _effect(standings: Standings, pairs: list[tuple[Contender, Contender]]) -> t
 
 
 def effects(standings: Standings) -> list[Effect]:
-    """Of methods that have a control. Each pair differs in one axis alone."""
+    """Each pair differs in one axis alone. Controls count only where nothing else was trained."""
     found = []
-    methods = [each for each in standings.contenders if each.first.control_id and not each.collapsed]
+    trained = [each for each in standings.contenders if not each.is_untrained and not each.collapsed]
+    methods = [each for each in trained if each.first.control_id] or trained
     for axis in AXES:
         pairs = defaultdict(list)
         for pair in combinations(methods, 2):
@@ -101,9 +102,8 @@ def sweeps(tables: Sequence[Standings]) -> list[Sweep]:
         for each in (each for each in standings.contenders if each.first.control_id):
             record, control = each.first, standings.control(each)
             if (other := control or standings.untrained) and (gain := each.minus(other, standings.headline[0])):
-                title = f"{record.suite}, {record.preset}: " + " + ".join(
-                    filter(None, (_choice(each, axis) for axis in AXES))
-                )
+                choices = " + ".join(filter(None, (_choice(each, axis) for axis in AXES)))
+                title = f"{record.suite}, {record.preset}: {choices}"
                 label = f"{standings.headline[0].title} against {'the control' if control else 'the untrained model'}"
                 settings = flatten(record.method) | record.changes
                 points.append(((title, label, record.validation_only, record.environment["precision"]), settings, gain))

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from robench import registry
-from robench.config.base import flatten, shipped
+from robench.config.base import shipped
 from robench.config.method import Method
 from robench.config.record import Record
 from robench.reporting.formats import printable
@@ -24,21 +24,19 @@ def _set(settings: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def _numbers(method: Mapping[str, Any]) -> dict[str, Any]:
-    parsed = Method.parse({key: value for key, value in method.items() if key not in _AXES}, "The record's method")
-    return flatten({**{key: value for key, value in parsed if key not in _AXES}, "training": dict(parsed.training)})
-
-
 def _method_options(record: Record) -> list[str]:
-    options, usual = [], _numbers(record.settings["method"])
-    settings = {key: value for key, value in _numbers(record.method).items() if value != usual[key]}
+    usual, own = (
+        Method.parse(each, "The record's method").numbers for each in (record.settings["method"], record.method)
+    )
+    options, settings = [], {key: value for key, value in own.items() if value != usual[key]}
     for axis, kind in _AXES.items():
         parameters = dict(record.method.get(axis) or {})
         if (name := parameters.pop("name", None)) == "recipe":
             options += [f"--{axis}", f"{parameters['title']}.yaml"]
         elif name:
-            options += [f"--{axis}", name]
-            defaults = kind[name].defaults if name in kind.all() and not kind[name].is_plugin else {}
+            built_in = name in kind.all() and not kind[name].is_plugin
+            options += [f"--{axis}", name, *["--plugin", "PLUGIN.py"] * (not built_in and "--plugin" not in options)]
+            defaults = kind[name].defaults if built_in else {}
             settings |= {
                 f"{axis}.{key}": value
                 for key, value in parameters.items()
@@ -62,11 +60,8 @@ def _evaluation(record: Record) -> list[str]:
         options += [part for value in values for part in ("--slice" if key == "slices" else f"--{key}", value)]
     for option, names in (("--label-map", source["label_map"]), ("--model-labels", settings["model_labels"])):
         options += [option, ",".join(f"{key}={name or ''}" for key, name in names.items())] * bool(names)
-    return options + _set(
-        {"attacked_rows": settings["attacked_rows"]}
-        if settings["attacks"] and "attacked_rows" not in record.changes
-        else {}
-    )
+    set_by_limit = settings["attacks"] and "attacked_rows" not in record.changes
+    return options + _set({"attacked_rows": settings["attacked_rows"]} if set_by_limit else {})
 
 
 def _seeds(contender: Contender) -> list[str]:
