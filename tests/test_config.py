@@ -13,7 +13,7 @@ from robench.pipeline.methods import choose_methods, control_of
 def test_every_preset_of_a_shipped_suite_is_valid(name):
     for preset in ["smoke", "laptop", *["paper"] * (name != "demo")]:
         suite, _ = load_suite(name, preset, {})
-        assert [entry.name for entry in choose_methods(suite, [], {}, {})] == ["untrained", "luu-2023"]
+        assert [entry.name for entry in choose_methods(suite, [], {}, {})] == suite.baselines
 
 
 def test_the_paper_preset_has_luus_sizes():

@@ -9,11 +9,11 @@ from robench.config.record import Record
 from robench.config.suite import Suite
 from robench.errors import InputError
 from robench.files import write_text
-from robench.pipeline.graph import in_order
 from robench.pipeline.inputs import Inputs, Job
 from robench.pipeline.methods import UNTRAINED, Entry, control_of
 from robench.pipeline.plan import Planner, Run
 from robench.pipeline.store import Store
+from robench.registry import generators
 
 
 def with_controls(suite: Suite, entries: Sequence[Entry]) -> list[Entry]:
@@ -47,13 +47,15 @@ def replan(record: Record, store: Store, device: str) -> tuple[Planner, Run]:
         entry = Entry(name, Method.parse(method, "The record's method"), follows=entry)
     assert entry
     entries = [*with_controls(suite, [entry]), *filter(None, [entry.follows])]
+    choices = filter(
+        None, [*suite.attacks, suite.agreement.substitutions, *(each.method.generator for each in entries)]
+    )
+    if not own and any(writer.url for each in choices if (writer := each.call(generators).search.writer)):
+        # Someone else's record must not decide where your texts and your key are sent.
+        raise InputError("This record used a model at a URL. Make the run yourself first, with a URL that you trust.")
     job = Job(suite, record.preset, record.changes, entries, validation_only=record.validation_only)
     planner = Planner(Inputs(job, device, record.environment["precision"]))
     run = planner.run(entry, record.seed)
-    generators = filter(None, (stage.arguments.get("generator") for stage in in_order(run.stages)))
-    if not own and any(writer.url for each in generators if (writer := each.recipe.search.writer)):
-        # Someone else's record must not decide where your texts and your key are sent.
-        raise InputError("This record used a model at a URL. Make the run yourself first, with a URL that you trust.")
     if run.run_id != record.run_id:
         raise InputError("The model, data or plugins have changed since this record was made. Run the suite again.")
     return planner, run
