@@ -51,6 +51,14 @@ def _summed_loss(classifier: Classifier, course: Course, lessons: list[Lesson], 
     return (losses * logits.new_tensor([lesson.weight for lesson in lessons])).sum()
 
 
+def _clear_gradients(classifier: Classifier) -> None:
+    """On a CPU, a batch adds to the rows of its own words, in place of writing a whole new table for each part."""
+    table = classifier.network.get_input_embeddings()
+    if isinstance(table, torch.nn.Embedding) and classifier.runtime.device.type == "cpu" and table.weight.grad is None:
+        table.sparse, table.weight.grad = True, torch.zeros_like(table.weight)
+    classifier.network.zero_grad(set_to_none=False)
+
+
 def accumulate_gradient(
     classifier: Classifier, course: Course, batch: Sequence[Lesson], scale: Callable[[Any], Any] = lambda loss: loss
 ) -> None:
@@ -61,7 +69,7 @@ def accumulate_gradient(
     lengths = [max(map(len, texts)) for texts in encoded]
 
     def attempt() -> None:
-        classifier.network.zero_grad()
+        _clear_gradients(classifier)
         for part in runtime.batches(lengths, classifier.can_pad, overhead=TRAINING_OVERHEAD):
             loss = _summed_loss(classifier, course, [batch[i] for i in part], [encoded[i] for i in part]) / divisor
             if not loss.isfinite():
