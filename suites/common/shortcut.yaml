@@ -3,8 +3,8 @@ base:
   start: sentence-transformers/all-MiniLM-L6-v2
   layers: 2
   rows: pool
-  training: &laptop {steps: 1125, batch_size: 32, learning_rate: 3e-4, warmup_steps: 100}
-max_length: 96
+  training: &laptop {steps: 640, batch_size: 32, learning_rate: 3e-4, warmup_steps: 60, dropout: false}
+max_length: 72
 degree_steps: 8
 notice: The base model, shown as untrained, is itself plainly trained. It is the teacher of LTGR for every seed.
 
@@ -23,13 +23,13 @@ presets:
     test_rows: 60
     method: {sample: 12, training: *smoke}
   laptop:
-    train: {limit: 12000}
+    train: {limit: 10240}
   paper:
     base:
       start: google-bert/bert-base-uncased
       network: bilstm-head
       layers: null
-      training: &paper {learning_rate: 2e-5, warmup_steps: 500}
+      training: &paper {learning_rate: 2e-5, warmup_steps: 500, dropout: true}
     max_length: 256
     degree_steps: 50
     method: {training: *paper}
