@@ -8,16 +8,19 @@ from pathlib import Path
 
 from robench.config.record import Record
 from robench.errors import CheckFailed, InputError
-from robench.files import remove, write_text
+from robench.files import decode, remove, write_text
 from robench.hashing import digest
 from robench.reporting import grids, plots, svg
 from robench.reporting.columns import sections
 from robench.reporting.commands import commands
+from robench.reporting.findings import findings
 from robench.reporting.formats import Grid, code_block, escape, markdown_table, printable, terminal_table
+from robench.reporting.models import model_tables
 from robench.reporting.standings import Standings, tables
 
 MARK = "<!-- Written by `robench leaderboard` from the records. Edits here are overwritten. -->"
-PREAMBLE = """# Leaderboard
+FOREWORD = "foreword.md"
+PREAMBLE = """## How to read the tables
 
 - **Robust accuracy** is the share of attacked rows that a model gets right and keeps right under a fresh attack.
   An attack's edits can change the meaning, so it understates robustness. Read it beside accuracy.
@@ -61,7 +64,7 @@ def _table(standings: Standings, pictures: str) -> list[str]:
     return [*blocks, "</details>"]
 
 
-def render(records: Iterable[Record]) -> dict[str, str]:
+def render(records: Iterable[Record], folder: Path) -> dict[str, str]:
     """The page and its plots, by their paths."""
     files, every = {}, tables(records)
 
@@ -70,7 +73,11 @@ def render(records: Iterable[Record]) -> dict[str, str]:
         files.update({path: plot for path, (_, plot) in named.items()})
         return "\n".join(f"![{re.sub(r'[^A-Za-z0-9 ]', ' ', title)}]({path})" for path, (title, _) in named.items())
 
-    blocks = [MARK, PREAMBLE]
+    foreword = decode(path.read_bytes())[0] if (path := folder / FOREWORD).is_file() else ""
+    blocks = [MARK, "# Leaderboard", *findings(every), "\n".join(foreword.strip().splitlines()), PREAMBLE]
+    for record, grid in model_tables(every):
+        blocks += [f"## Accuracy of models without training: {escape(record.suite)}, {escape(record.preset)}"]
+        blocks += [markdown_table(grid), "Each model has a table of its own below, with its command."]
     for each in every:
         blocks += _table(
             each, pictures(digest(each.example.table_id, each.example.base_model)[:8], plots.of_table(each).items())
@@ -109,7 +116,7 @@ def _own_plots(folder: Path) -> set[str]:
 
 
 def write(records: Iterable[Record], folder: Path) -> Path:
-    page, files, own = page_in(folder), render(records), _own_plots(folder)
+    page, files, own = page_in(folder), render(records, folder), _own_plots(folder)
     if foreign := [
         name for name in files if name.startswith("plots/") and name not in own and (folder / name).exists()
     ]:
@@ -122,7 +129,7 @@ def write(records: Iterable[Record], folder: Path) -> Path:
 
 
 def check(records: Iterable[Record], folder: Path) -> Path:
-    for name, text in render(records).items():
+    for name, text in render(records, folder).items():
         path = folder / name
         written = path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
         lines = unified_diff(written.splitlines(), text.splitlines(), str(path), "the records", n=0, lineterm="")

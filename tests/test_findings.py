@@ -1,0 +1,71 @@
+import re
+from pathlib import Path
+
+import pytest
+import tiny
+
+import robench
+from robench.reporting.findings import findings
+from robench.reporting.records import read_records
+from robench.reporting.standings import tables
+
+ROWS = 40
+
+
+@pytest.fixture
+def records(write_suite, write_csv):
+    near = {"file": write_csv("many.csv", tiny.reviews(400, seed=5)[-ROWS:]), "text": "text", "label": "label"}
+    suite = write_suite(tests={"near": near | {"domain": "in"}}, attacked_rows=ROWS)
+    return robench.run(suite, sampler=["entropy", "random"], settings={"judge": "none"}).records
+
+
+def survive(record, rows):
+    """Make the model right on every attacked row, and robust on the first `rows`."""
+    attack = record.outcomes["attack:guided"]
+    flipped = attack.levels["outcome"].index("flipped")
+    attack.columns["predicted"] = list(attack.columns["gold"])
+    attack.columns["outcome"] = [int(not flipped) if row < rows else flipped for row in range(ROWS)]
+
+
+def test_a_verdict_needs_an_interval_that_is_corrected_for_the_comparisons(records):
+    def answers(gained):
+        for record in records:
+            is_ahead = record.control_id and record.method["sampler"]["name"] == "entropy"
+            survive(record, 15 + gained * bool(is_ahead))
+        said = dict(re.findall(r"^  - (.*?): (.*)", findings(tables(records))[0].replace("*", ""), re.MULTILINE))
+        return [said[f"In {each}"] for each in ("robust accuracy", "the headline figure", "flips under a fresh attack")]
+
+    # The least gain that passes as the one comparison of samplers does not pass as one of the two with controls.
+    least = next(gained for gained in range(12) if "better" in answers(gained)[1])
+    training, sampler, _ = answers(least)
+    assert 3 < least < 8 and training.startswith("cannot tell in 2 of 2")
+    assert sampler.startswith(f"better, by +{100 * least / ROWS:.1f} [+")
+    for gained, verdict, size in ((12, "better", "+30.0"), (-12, "worse", "-30.0")):
+        for answer in answers(gained):
+            assert re.match(rf"{verdict}.*, by \{size} \[.*\] points, for entropy.* on tiny \(.*one seed\)", answer)
+
+
+def test_smoke_and_validation_runs_support_no_finding(records):
+    assert findings(tables(records))
+    for change in ({"preset": "smoke"}, {"validation_only": True}):
+        assert not findings(tables(each.model_copy(update=change) for each in records))
+
+
+def test_models_share_a_table_on_the_same_rows_alone_and_the_foreword_is_kept(cli, model, folders, reviews):
+    options = {"text": "text", "label": "label"}
+    robench.evaluate(folders["bert"], reviews, **options)
+    robench.evaluate(folders["roberta"], reviews, limit=20, **options)
+    cli("leaderboard")
+    assert "without training" not in Path("results/README.md").read_text()
+    robench.evaluate(model, reviews, **options)
+    Path("results/foreword.md").write_text("Première *ligne*\r\n", encoding="utf-8-sig")
+    cli("leaderboard", "--check", status=1)
+    cli("leaderboard")
+    page = Path("results/README.md").read_text(encoding="utf-8")
+    assert "\n\nPremière *ligne*\n\n" in page
+    rows = [line.split(" | ") for line in page.split("without training")[1].split("\n\n")[1].splitlines()[2:]]
+    accuracy = {each.base_model["name"]: each.totals for each in read_records(Path("results"))}
+    assert [(name[2:], figure.split()[0]) for name, figure in rows] == [
+        (name, f"{100 * next(iter(accuracy[name].values()))['accuracy']:.1f}")
+        for name in (Path(model).name, Path(folders["bert"]).name)
+    ]
