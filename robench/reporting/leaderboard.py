@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from difflib import unified_diff
 from itertools import islice
 from pathlib import Path
+from textwrap import shorten
 
 from robench.config.record import Record
 from robench.errors import CheckFailed, InputError
@@ -52,7 +53,8 @@ def detailed_tables(standings: Standings) -> dict[str, Grid]:
 
 def _table(standings: Standings, pictures: str) -> list[str]:
     record = standings.example
-    blocks = [f"## {escape(record.suite)}, {escape(record.preset)}", escape(grids.setting(standings))]
+    title = ", ".join([record.suite, record.preset, *(f"{key}={value}" for key, value in record.changes.items())])
+    blocks = [f"## {escape(shorten(title, 70, placeholder=' …'))}", escape(grids.setting(standings))]
     blocks += [f"> {escape(remark)}" for remark in grids.remarks(standings)]
     blocks += [markdown_table(grids.headline(standings, narrow=True))]
     blocks += [code_block("\n".join(commands(standings))), pictures]
