@@ -70,6 +70,8 @@ tests:
     licence: CC BY-SA 3.0
 
 presets:
+  laptop:
+    tests: {fever: {limit: 5000}}
   paper:
     # Three epochs. The steps and the learning rate are our choice.
     base: {training: {steps: 10000}}

@@ -72,6 +72,8 @@ tests:
     licence: mostly the OANC licence
 
 presets:
+  laptop:
+    tests: {mnli-matched: {limit: 5000}}
   paper:
     # Three epochs. The steps and the learning rate are our choice.
     base: {training: {steps: 36800}}

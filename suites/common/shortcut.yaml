@@ -1,9 +1,10 @@
 # What the three suites of Du et al. 2021 share. Every method trains anew, as the base model was trained.
 base:
-  start: sentence-transformers/all-MiniLM-L6-v2
-  layers: 2
+  # Tuned on search queries, never on inference. Its lowest layers already compare two texts, which all-MiniLM's do not.
+  start: cross-encoder/ms-marco-MiniLM-L6-v2
+  layers: 3
   rows: pool
-  training: &laptop {steps: 640, batch_size: 32, learning_rate: 3e-4, warmup_steps: 60, dropout: false}
+  training: &laptop {steps: 480, batch_size: 32, learning_rate: 2e-4, warmup_steps: 45, dropout: false}
 max_length: 72
 degree_steps: 8
 notice: The base model, shown as untrained, is itself plainly trained. It is the teacher of LTGR for every seed.
