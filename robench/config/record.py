@@ -80,6 +80,10 @@ class Record(BaseModel):
     totals: dict[str, dict[str, float | None]]
     outcomes: dict[str, Outcomes]
 
+    @property
+    def changes_besides_model(self) -> dict[str, Any]:
+        return {key: value for key, value in self.changes.items() if key != "model"}
+
     def write(self, path: Path) -> None:
         write_text(path, _one_key_a_line(self.model_dump(mode="json")) + "\n")
 

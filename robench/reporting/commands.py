@@ -46,9 +46,8 @@ def _method_options(record: Record) -> list[str]:
 
 
 def _shared_options(record: Record) -> list[str]:
-    changes = dict(record.changes)
-    options = ["--model", changes.pop("model")] if "model" in changes else []
-    options += _set(changes) + ["--validation-only"] * record.validation_only
+    options = ["--model", record.changes["model"]] if "model" in record.changes else []
+    options += _set(record.changes_besides_model) + ["--validation-only"] * record.validation_only
     return options + ["--precision", record.environment["precision"]] * (record.environment["precision"] != "fp32")
 
 

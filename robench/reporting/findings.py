@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from robench.metrics.intervals import Estimate
+from robench.registry import metrics
 from robench.reporting.ablation import effects
 from robench.reporting.columns import Column, agreement_headings, headline_attack
-from robench.reporting.formats import cell, escape, number
+from robench.reporting.formats import assignments, cell, escape, number
 from robench.reporting.standings import Contender, Standings
 
 METHOD = (
@@ -26,7 +27,7 @@ Gains = Callable[[Standings, int], list[Gain]]
 
 def _name(subject: str, standings: Standings, seeds: int) -> str:
     record = standings.example
-    notes = [record.preset] * (record.preset != "laptop") + [f"{key}={value}" for key, value in record.changes.items()]
+    notes = [record.preset] * (record.preset != "laptop") + assignments(record.changes)
     notes += ["one seed"] * (seeds == 1)
     return f"{subject} on {record.suite}" + f" ({', '.join(notes)})" * bool(notes)
 
@@ -36,8 +37,7 @@ def _over_controls(column_of: Callable[[Standings], Column | None], with_edits: 
         control = standings.control(each)
         if not control or each.collapsed or control.collapsed or bool(each.first.method.get("generator")) != with_edits:
             return None
-        # A flip rate gains by falling.
-        ahead, behind = (control, each) if column.metric.endswith("flip-rate") else (each, control)
+        ahead, behind = (control, each) if metrics[column.metric].traits["better"] == "lower" else (each, control)
         seeds = {run.seed for run in each.runs} & {run.seed for run in control.runs}
         found = ahead.minus(behind, column, comparisons)
         return Gain(_name(each.name, standings, len(seeds)), found) if found else None

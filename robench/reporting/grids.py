@@ -8,7 +8,7 @@ from robench.metrics.definitions import constant_class, ended_in
 from robench.metrics.intervals import Estimate
 from robench.reporting.ablation import effects, twins
 from robench.reporting.columns import Column, named
-from robench.reporting.formats import ABSENT, Grid, cell, number
+from robench.reporting.formats import ABSENT, Grid, assignments, cell, number
 from robench.reporting.standings import Contender, Standings
 
 
@@ -149,7 +149,7 @@ def setting(standings: Standings) -> str:
         parts.append(f"Attack: {', '.join(attacks)}, on {size} rows of {next(iter(named(record, 'set:')))}.")
         judge = next(iter(attacks.values())).about.get("judge")
         parts.append(f"Flips are model-judged by {judge_title(judge)}." if judge else "Flips are not judged.")
-    if changes := {key: value for key, value in record.changes.items() if key != "model"}:
-        parts.append(f"Changed: {', '.join(f'{key}={value}' for key, value in changes.items())}.")
+    if changes := assignments(record.changes_besides_model):
+        parts.append(f"Changed: {', '.join(changes)}.")
     parts.append(f"Run on {record.environment['device']} in {record.environment['precision']}.")
     return " ".join(parts)

@@ -15,7 +15,7 @@ from robench.reporting import grids, plots, svg
 from robench.reporting.columns import sections
 from robench.reporting.commands import commands
 from robench.reporting.findings import findings
-from robench.reporting.formats import Grid, code_block, escape, markdown_table, printable, terminal_table
+from robench.reporting.formats import Grid, assignments, code_block, escape, markdown_table, printable, terminal_table
 from robench.reporting.models import model_tables
 from robench.reporting.standings import Standings, tables
 
@@ -53,7 +53,7 @@ def detailed_tables(standings: Standings) -> dict[str, Grid]:
 
 def _table(standings: Standings, pictures: str) -> list[str]:
     record = standings.example
-    title = ", ".join([record.suite, record.preset, *(f"{key}={value}" for key, value in record.changes.items())])
+    title = ", ".join([record.suite, record.preset, *assignments(record.changes)])
     blocks = [f"## {escape(shorten(title, 70, placeholder=' …'))}", escape(grids.setting(standings))]
     blocks += [f"> {escape(remark)}" for remark in grids.remarks(standings)]
     blocks += [markdown_table(grids.headline(standings, narrow=True))]

@@ -19,7 +19,7 @@ def model_tables(tables: Sequence[Standings]) -> list[tuple[Record, Grid]]:
     groups: dict[str, dict[str, Contender]] = defaultdict(dict)
     for model in filter(None, (each.untrained for each in tables)):
         record = model.first
-        changes = {key: value for key, value in record.changes.items() if key != "model"}
+        changes = record.changes_besides_model
         place = [record.suite, record.preset, record.environment["precision"], changes, _test_sets(record)]
         groups[json.dumps(place, sort_keys=True)].setdefault(record.base_model["digest"], model)
     found = []
