@@ -5,6 +5,7 @@ BIN := .venv/bin
 PRESET ?= laptop
 SUITES ?= nli-ood sentiment-ood sst2-ood
 SEEDS ?= 0
+PRECISION ?= fp32
 OUT ?= leaderboard
 
 .PHONY: install demo test lint leaderboard bench
@@ -31,7 +32,8 @@ lint: install
 
 leaderboard: install
 	for suite in $(SUITES); do \
-		$(BIN)/robench run --suite $$suite --preset $(PRESET) --seeds $(SEEDS) --out $(OUT) --only-missing || exit; \
+		$(BIN)/robench run --suite $$suite --preset $(PRESET) --seeds $(SEEDS) --precision $(PRECISION) \
+			--out $(OUT) --only-missing || exit; \
 	done
 
 # TextAttack needs an older transformers, and pip takes too long to resolve it.
