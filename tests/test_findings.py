@@ -6,6 +6,7 @@ import tiny
 
 import robench
 from robench.reporting.findings import findings
+from robench.reporting.grids import ablation
 from robench.reporting.records import read_records
 from robench.reporting.standings import tables
 
@@ -15,7 +16,8 @@ ROWS = 40
 @pytest.fixture
 def records(write_suite, write_csv):
     near = {"file": write_csv("many.csv", tiny.reviews(400, seed=5)[-ROWS:]), "text": "text", "label": "label"}
-    suite = write_suite(tests={"near": near | {"domain": "in"}}, attacked_rows=ROWS)
+    far = near | {"file": write_csv("other.csv", tiny.reviews(400, seed=6)[-ROWS:])}
+    suite = write_suite(tests={"near": near | {"domain": "in"}, "far": far}, attacked_rows=ROWS)
     return robench.run(suite, sampler=["entropy", "random"], settings={"judge": "none"}).records
 
 
@@ -27,13 +29,31 @@ def survive(record, rows):
     attack.columns["outcome"] = [int(not flipped) if row < rows else flipped for row in range(ROWS)]
 
 
+def said(records, measure):
+    """The answers on this measure: against the controls, then against a random draw."""
+    return re.findall(rf"^  - {measure}: (.*)", "\n".join(findings(tables(records))).replace("*", ""), re.MULTILINE)
+
+
+def test_a_sampler_can_gain_out_of_domain_alone(records):
+    for record in records:
+        survive(record, 15)
+        far = record.outcomes["set:far"]
+        is_behind = record.seed is not None and record.method["sampler"]["name"] == "random"
+        far.columns["predicted"] = [gold ^ (is_behind and row % 2) for row, gold in enumerate(far.columns["gold"])]
+    assert said(records, "In robust accuracy")[1].startswith("cannot tell")
+    over_controls, over_random = said(records, "Out of domain")
+    assert over_controls.startswith("cannot tell") and over_random.startswith("better, by +50.0")
+    header, row = ablation(*tables(records))
+    cells = dict(zip(header, row, strict=True))
+    assert cells["Robust accuracy"].startswith("+0.0") and cells["Mean out of domain"].startswith("+50.0")
+
+
 def test_a_verdict_needs_an_interval_that_is_corrected_for_the_comparisons(records):
     def answers(gained):
         for record in records:
             is_ahead = record.control_id and record.method["sampler"]["name"] == "entropy"
             survive(record, 15 + gained * bool(is_ahead))
-        said = dict(re.findall(r"^  - (.*?): (.*)", findings(tables(records))[0].replace("*", ""), re.MULTILINE))
-        return [said[f"In {each}"] for each in ("robust accuracy", "the headline figure", "flips under a fresh attack")]
+        return said(records, "In robust accuracy") + said(records, "In flips under a fresh attack")
 
     # The least gain that passes as the one comparison of samplers does not pass as one of the two with controls.
     least = next(gained for gained in range(12) if "better" in answers(gained)[1])

@@ -35,7 +35,8 @@ def test_an_ablation_gives_each_axis_its_effect_and_names_twins(suite, capsys):
     figures = {
         (each.method["sampler"]["name"], each.method["generator"]["name"]): robust(each) for each in results.records
     }
-    found = {each[1:3]: each for each in effects(*tables(results.records))}
+    (standings,) = tables(results.records)
+    found = {each[1:3]: each for each in effects(standings, standings.headline[0])}
     assert set(found) == {("entropy", "margin"), ("entropy", "random"), ("margin", "random"), ("guided", "typos")}
     assert len(set(figures.values())) > 1 and found["guided", "typos"].pairs == 3
     assert found["margin", "random"].difference.value == pytest.approx(

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from robench.config.base import flatten
 from robench.metrics.intervals import Estimate, difference, pooled
+from robench.reporting.columns import Column
 from robench.reporting.standings import Contender, Standings
 from robench.samplers import same_samplers
 
@@ -39,22 +40,17 @@ def _choice(contender: Contender, axis: str) -> str:
     return choice.get("title") or choice.get("name", "")
 
 
-def _effect(
-    standings: Standings, pairs: list[tuple[Contender, Contender]], comparisons: int
-) -> tuple[int, Estimate] | None:
+def _effect(column: Column, pairs: list[tuple[Contender, Contender]], comparisons: int) -> tuple[int, Estimate] | None:
     """For each seed that all have, the mean of each side over the pairs."""
     seeds = sorted(set.intersection(*({run.seed or 0 for run in each.runs} for pair in pairs for each in pair)))
     sides = []
     for side in zip(*pairs, strict=True):
-        by_seed = [
-            [standings.headline[0].read(run) for each in side for run in each.runs if run.seed == seed]
-            for seed in seeds
-        ]
+        by_seed = [[column.read(run) for each in side for run in each.runs if run.seed == seed] for seed in seeds]
         sides.append([pooled([each for each in runs if each]) for runs in by_seed])
     return (len(seeds), difference(sides[0], sides[1], comparisons)) if seeds else None
 
 
-def effects(standings: Standings, comparisons: int = 1) -> list[Effect]:
+def effects(standings: Standings, column: Column, comparisons: int = 1) -> list[Effect]:
     """Each pair differs in one axis alone. Controls count only where nothing else was trained."""
     found = []
     trained = [each for each in standings.contenders if not each.is_untrained and not each.collapsed]
@@ -68,7 +64,7 @@ def effects(standings: Standings, comparisons: int = 1) -> list[Effect]:
             if len(rests) == 1 and _choice(first, axis) != _choice(second, axis):
                 pairs[_choice(first, axis), _choice(second, axis)].append((first, second))
         for names, matched in sorted(pairs.items(), key=lambda item: item[0]):
-            if effect := _effect(standings, matched, comparisons):
+            if effect := _effect(column, matched, comparisons):
                 found.append(Effect(axis, *names, len(matched), *effect))
     return found
 

@@ -25,6 +25,9 @@ Gains = Callable[[Standings, int], list[Gain]]
 """A table's gains, with intervals that are corrected for so many comparisons."""
 
 
+ColumnOf = Callable[[Standings], Column | None]
+
+
 def _name(subject: str, standings: Standings, seeds: int) -> str:
     record = standings.example
     notes = [record.preset] * (record.preset != "laptop") + assignments(record.changes)
@@ -32,7 +35,7 @@ def _name(subject: str, standings: Standings, seeds: int) -> str:
     return f"{subject} on {record.suite}" + f" ({', '.join(notes)})" * bool(notes)
 
 
-def _over_controls(column_of: Callable[[Standings], Column | None], with_edits: bool = True) -> Gains:
+def _over_controls(column_of: ColumnOf, with_edits: bool = True) -> Gains:
     def gain(each: Contender, standings: Standings, column: Column, comparisons: int) -> Gain | None:
         control = standings.control(each)
         if not control or each.collapsed or control.collapsed or bool(each.first.method.get("generator")) != with_edits:
@@ -51,13 +54,20 @@ def _over_controls(column_of: Callable[[Standings], Column | None], with_edits: 
     return gains
 
 
-def _over_random(standings: Standings, comparisons: int) -> list[Gain]:
-    found = [each for each in effects(standings, comparisons) if (each.axis, each.against) == ("sampler", "random")]
-    return [Gain(_name(each.choice, standings, each.seeds), each.difference) for each in found]
+def _over_random(column_of: ColumnOf) -> Gains:
+    def gains(standings: Standings, comparisons: int) -> list[Gain]:
+        column = column_of(standings)
+        return [
+            Gain(_name(each.choice, standings, each.seeds), each.difference)
+            for each in (effects(standings, column, comparisons) if column else [])
+            if (each.axis, each.against) == ("sampler", "random")
+        ]
+
+    return gains
 
 
-def _under_attack(metric: str) -> Gains:
-    return _over_controls(lambda each: Column("", metric, (name,)) if (name := headline_attack(each.example)) else None)
+def _under_attack(metric: str) -> ColumnOf:
+    return lambda each: Column("", metric, (name,)) if (name := headline_attack(each.example)) else None
 
 
 def _out_of_domain(standings: Standings) -> Column | None:
@@ -70,17 +80,20 @@ def _agreement(standings: Standings) -> Column:
 
 QUESTIONS: dict[str, list[tuple[str, Gains, str]]] = {
     "Does training on counterfactuals beat its control?": [
-        ("In robust accuracy", _under_attack("robust-accuracy"), "percent"),
+        ("In robust accuracy", _over_controls(_under_attack("robust-accuracy")), "percent"),
         ("Out of domain", _over_controls(_out_of_domain), "percent"),
     ],
-    "Does any sampler beat a random draw?": [("In the headline figure", _over_random, "percent")],
+    "Does any sampler beat a random draw?": [
+        ("In robust accuracy", _over_random(_under_attack("robust-accuracy")), "percent"),
+        ("Out of domain", _over_random(_out_of_domain), "percent"),
+    ],
     "How much of the gain on fixed pairs survives a fresh attack?": [
         (
             "In flips of the pairs made against the base model",
             _over_controls(lambda _: Column("", "transfer-flip-rate", ("transfer",))),
             "percent",
         ),
-        ("In flips under a fresh attack", _under_attack("flip-rate"), "percent"),
+        ("In flips under a fresh attack", _over_controls(_under_attack("flip-rate")), "percent"),
     ],
     "Do explanations become more consistent?": [("In Kendall's tau", _over_controls(_agreement), "number")],
     "Do the methods that make no edits beat their control?": [
@@ -129,4 +142,4 @@ def findings(tables: Sequence[Standings]) -> list[str]:
                     f"  - {title}: {_answer([gain for each in fit for gain in gains_of(each, count)], unit)}."
                 )
         lines += [f"- {question}", *answers] * bool(answers)
-    return ["\n".join(lines), METHOD] if lines else []
+    return ["## What the intervals support", "\n".join(lines), METHOD] if lines else []

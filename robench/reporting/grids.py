@@ -53,8 +53,10 @@ def details(standings: Standings, columns: list[Column]) -> Grid:
 
 
 def ablation(standings: Standings) -> Grid:
-    grid = [["Axis", "Choice", "Against", "Pairs of methods", "Seeds", standings.headline[0].title]]
-    return grid + [[*map(str, each[:5]), cell(each.difference, signed=True)] for each in effects(standings)]
+    grid = [["Axis", "Choice", "Against", "Pairs of methods", "Seeds", *(each.title for each in standings.headline)]]
+    for row in zip(*(effects(standings, column) for column in standings.headline), strict=True):
+        grid.append([*map(str, row[0][:5]), *(cell(each.difference, signed=True) for each in row)])
+    return grid
 
 
 def training(standings: Standings) -> Grid:

@@ -76,7 +76,7 @@ def render(records: Iterable[Record], folder: Path) -> dict[str, str]:
         return "\n".join(f"![{re.sub(r'[^A-Za-z0-9 ]', ' ', title)}]({path})" for path, (title, _) in named.items())
 
     foreword = decode(path.read_bytes())[0] if (path := folder / FOREWORD).is_file() else ""
-    blocks = [MARK, "# Leaderboard", *findings(every), "\n".join(foreword.strip().splitlines()), PREAMBLE]
+    blocks = [MARK, "# Leaderboard", "\n".join(foreword.strip().splitlines()), *findings(every), PREAMBLE]
     for record, grid in model_tables(every):
         blocks += [f"## Accuracy of models without training: {escape(record.suite)}, {escape(record.preset)}"]
         blocks += [markdown_table(grid), "Each model has a table of its own below, with its command."]
