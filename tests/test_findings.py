@@ -5,7 +5,9 @@ import pytest
 import tiny
 
 import robench
+from robench.metrics.intervals import Estimate
 from robench.reporting.findings import findings
+from robench.reporting.formats import cell
 from robench.reporting.grids import ablation
 from robench.reporting.records import read_records
 from robench.reporting.standings import tables
@@ -63,6 +65,12 @@ def test_a_verdict_needs_an_interval_that_is_corrected_for_the_comparisons(recor
     for gained, verdict, size in ((12, "better", "+30.0"), (-12, "worse", "-30.0")):
         for answer in answers(gained):
             assert re.match(rf"{verdict}.*, by \{size} \[.*\] points, for entropy.* on tiny \(.*one seed\)", answer)
+
+
+def test_a_bound_that_rounds_to_zero_still_shows_on_which_side_it_lies():
+    assert cell(Estimate(0.008, -0.0002, 0.016), signed=True) == "+0.8 [-0.0, +1.6]"
+    assert cell(Estimate(0.008, 0.0002, 0.016), signed=True) == "+0.8 [+0.0, +1.6]"
+    assert cell(Estimate(0.3 - 0.1 - 0.2, -0.01, 0.01), signed=True) == "+0.0 [-1.0, +1.0]"
 
 
 def test_smoke_and_validation_runs_support_no_finding(records):

@@ -8,13 +8,17 @@ from tabulate import tabulate
 from robench.metrics.intervals import Estimate
 
 ABSENT = "n/a"
+_FLOAT_NOISE = 1e-12
 Grid = list[list[str]]
 """A header row, then the rows."""
 
 
 def number(value: float, unit: str = "percent", signed: bool = False) -> str:
     scale, digits = {"percent": (100, 1), "count": (1, 1)}.get(unit, (1, 3))
-    return f"{round(value * scale, digits) + 0.0:{'+' if signed else ''}.{digits}f}"
+    rounded = round(value * scale, digits)
+    # A difference that rounds to zero keeps its sign, which says whether an interval excludes zero.
+    keeps_sign = signed and abs(value) > _FLOAT_NOISE
+    return f"{rounded if keeps_sign else rounded + 0.0:{'+' if signed else ''}.{digits}f}"
 
 
 def cell(estimate: Estimate | None, unit: str = "percent", signed: bool = False) -> str:
