@@ -70,7 +70,7 @@ class Choice(Parsed):
     def title(self) -> str:
         if self.name == "recipe":
             return str(self.parameters.get("title"))
-        details = ", ".join(f"{key}={value}" for key, value in portable(self.parameters).items())
+        details = ", ".join(assignments(portable(self.parameters)))
         return f"{self.name} ({details})" if details else self.name
 
     def resolved(self, registry: Registry) -> "Choice":
@@ -167,6 +167,10 @@ def nest(dotted: Mapping[str, Any]) -> dict[str, Any]:
             value = {key: value}
         nested = merge(nested, value)
     return nested
+
+
+def assignments(settings: Mapping[str, object]) -> list[str]:
+    return [f"{key}={value}" for key, value in settings.items()]
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 from robench import registry
-from robench.config.base import Choice, merge, nest, portable, shipped
+from robench.config.base import Choice, assignments, merge, nest, portable, shipped
 from robench.config.method import Method, read_baseline
 from robench.config.suite import Suite
 from robench.errors import InputError
@@ -101,7 +101,7 @@ def _describe(suite: Suite, method: Method) -> str:
                 details |= {f"{axis}.{key}": value for key, value in _not_default(kind, choice).items()}
     usual = suite.method.numbers
     details |= {key: value for key, value in method.numbers.items() if value != usual[key]}
-    suffix = ", ".join(f"{key}={value}" for key, value in portable(details).items())
+    suffix = ", ".join(assignments(portable(details)))
     return " + ".join(names) + (f" ({suffix})" if suffix else "")
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from robench.config.base import assignments
 from robench.metrics.intervals import Estimate
 from robench.registry import metrics
 from robench.reporting.ablation import effects
 from robench.reporting.columns import Column, agreement_headings, headline_attack
-from robench.reporting.formats import assignments, cell, escape, number
+from robench.reporting.formats import cell, escape, number
 from robench.reporting.standings import Contender, Standings
 
 METHOD = (

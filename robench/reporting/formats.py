@@ -1,7 +1,7 @@
 """Figures and names as table cells."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from tabulate import tabulate
 
@@ -26,10 +26,6 @@ def cell(estimate: Estimate | None, unit: str = "percent", signed: bool = False)
         return ABSENT
     value, low, high = (number(each, unit, signed) for each in estimate)
     return f"{value} [{low}, {high}]"
-
-
-def assignments(settings: Mapping[str, object]) -> list[str]:
-    return [f"{key}={value}" for key, value in settings.items()]
 
 
 def printable(text: object) -> str:

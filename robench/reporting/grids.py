@@ -3,12 +3,13 @@
 from collections import Counter
 from statistics import median
 
+from robench.config.base import assignments
 from robench.config.record import Record
 from robench.metrics.definitions import constant_class, ended_in
 from robench.metrics.intervals import Estimate
 from robench.reporting.ablation import effects, twins
 from robench.reporting.columns import Column, named
-from robench.reporting.formats import ABSENT, Grid, assignments, cell, number
+from robench.reporting.formats import ABSENT, Grid, cell, number
 from robench.reporting.standings import Contender, Standings
 
 

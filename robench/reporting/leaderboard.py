@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from textwrap import shorten
 
+from robench.config.base import assignments
 from robench.config.record import Record
 from robench.errors import CheckFailed, InputError
 from robench.files import decode, remove, write_text
@@ -15,7 +16,7 @@ from robench.reporting import grids, plots, svg
 from robench.reporting.columns import sections
 from robench.reporting.commands import commands
 from robench.reporting.findings import findings
-from robench.reporting.formats import Grid, assignments, code_block, escape, markdown_table, printable, terminal_table
+from robench.reporting.formats import Grid, code_block, escape, markdown_table, printable, terminal_table
 from robench.reporting.models import model_tables
 from robench.reporting.standings import Standings, tables
 
