@@ -25,6 +25,8 @@ _UNSEEN_MARGIN = 2000
 """Characters past the model's reach that a search keeps, so that a query costs no more for a longer text."""
 _ITEMS_AT_ONCE = 4096
 """Bounds the memory that tokenised texts take."""
+_FILLS_BATCHES = 256
+"""A request for this many texts gains nothing from sharing batches with others."""
 
 
 @dataclass
@@ -176,7 +178,11 @@ def _score(models: Models, requests: list[Score]) -> list[np.ndarray]:
 
 
 def _embed(models: Models, requests: list[Embed]) -> list[np.ndarray]:
-    return [np.array(rows) for rows in _without_repeats([each.texts for each in requests], models.encoder.embed)]
+    small = [each.texts if len(each.texts) < _FILLS_BATCHES else () for each in requests]
+    return [
+        np.array(rows or _without_repeats([each.texts], models.encoder.recall)[0])
+        for each, rows in zip(requests, _without_repeats(small, models.encoder.embed), strict=True)
+    ]
 
 
 def _fill(models: Models, requests: list[Fill]) -> list[Any]:

@@ -11,6 +11,8 @@ from robench.models.encoding import TextEncoder
 from robench.models.loading import length_limit, load_network, load_tokenizer, place
 from robench.models.runtime import Runtime
 
+REMEMBERED_BYTES = 256 * 2**20
+
 
 class SentenceEncoder:
     def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
@@ -18,6 +20,23 @@ class SentenceEncoder:
         self.network = place(load_network(transformers.AutoModel, checkpoint)[0], runtime)
         self.runtime = runtime
         self._encoder = TextEncoder(tokenizer, length_limit(self.network, tokenizer), tokenizer.pad_token_id)
+        self._remembered: dict[tuple[str, ...], np.ndarray] = {}
+        self._room = REMEMBERED_BYTES
+
+    def recall(self, texts: Sequence[str]) -> np.ndarray:
+        """`embed` for a list that may come again, as when several victims meet one attack.
+
+        A vector's last bits depend on its batch. So whole lists are remembered, and no answer depends on earlier ones.
+        """
+        key = tuple(texts)
+        if key in self._remembered:
+            return self._remembered[key]
+        vectors = self.embed(texts)
+        # Nothing is evicted: lists return in the order they came, so the oldest is the next to be needed.
+        if vectors.nbytes <= self._room:
+            self._remembered[key] = vectors
+            self._room -= vectors.nbytes
+        return vectors
 
     @torch.no_grad()
     def embed(self, texts: Sequence[str]) -> np.ndarray:
