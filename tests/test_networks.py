@@ -100,7 +100,7 @@ def test_vectors_from_a_file_stay_frozen_and_as_they_are(write_suite):
     opened = robench.load(robench.export(results.paths[0], "out")).classifier
     assert "library_name" not in Path("out/README.md").read_text()
     (ids,) = opened.tensors(opened.encoder.encode([("Splendid",)]))["input_ids"]
-    np.testing.assert_allclose(opened.network.get_input_embeddings()(ids)[0], vectors["splendid"], rtol=1e-6)
+    np.testing.assert_allclose(opened.network.get_input_embeddings()(ids)[0].cpu(), vectors["splendid"], rtol=1e-6)
     with pytest.raises(InputError, match="fewer than a tenth"):
         new_network(VectorFile("v", Path("vectors.txt"), ""), "lstm", None, tiny.LABELS, [("ein guter Text",)])
     assert json.loads(Path("out/config.json").read_text())["design"]["kind"] == "cnn"

@@ -32,7 +32,10 @@ class OwnNetwork(nn.Module):
 
     def save_pretrained(self, folder: Path) -> None:
         self.config.save_pretrained(folder)
-        save_model(self, str(Path(folder) / "model.safetensors"))
+        # cuDNN keeps an LSTM's weights in one block, which safetensors refuses.
+        device = next(self.parameters()).device
+        save_model(self.cpu(), str(Path(folder) / "model.safetensors"))
+        self.to(device)
 
 
 class FrozenVectors(nn.Module):

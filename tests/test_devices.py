@@ -1,0 +1,106 @@
+"""An accelerator must agree with the CPU, and every precision must train."""
+
+import numpy as np
+import pytest
+import tiny
+import torch
+from test_models import load
+from test_networks import KINDS, classifier_of
+
+import robench
+from robench.explainers import Question
+from robench.explainers.attention import attention
+from robench.explainers.integrated_gradients import integrated_gradients
+from robench.models.checkpoints import find_checkpoint
+from robench.models.masked_lm import MaskedLM
+from robench.models.runtime import Runtime
+from robench.text.edits import Gap
+from robench.text.words import words
+
+TEXTS = [(text,) for text, _ in tiny.reviews(8)] + [("good",)]
+QUESTIONS = [Question(text, 1, [word.span for word in words(text)]) for text in TEXTS]
+
+
+def on(device, *values):
+    absent = not getattr(torch, device).is_available()
+    return pytest.param(device, *values, marks=pytest.mark.skipif(absent, reason=f"needs a {device} device"))
+
+
+ACCELERATORS = [on("cuda"), on("mps")]
+RUNTIMES = [on("cpu", "bf16"), on("cuda", "fp32"), on("cuda", "bf16"), on("cuda", "fp16"), on("mps", "fp32")]
+
+
+def answers(classifier):
+    slopes = classifier.slopes(TEXTS, [0] * len(TEXTS))
+    return [
+        classifier.logits(TEXTS),
+        *(each.scores for each in integrated_gradients(classifier, QUESTIONS, steps=4)),
+        *(
+            np.array([slope.steepness(span) for span in each.spans])
+            for slope, each in zip(slopes, QUESTIONS, strict=True)
+        ),
+    ]
+
+
+def assert_agree(found, expected):
+    for own, wanted in zip(found, expected, strict=True):
+        np.testing.assert_allclose(own, wanted, atol=1e-3 * np.abs(wanted).max())
+
+
+@pytest.mark.parametrize("device", ACCELERATORS)
+@pytest.mark.parametrize("name", tiny.ARCHITECTURES)
+def test_logits_and_gradients_equal_the_cpus(folders, name, device):
+    assert_agree(answers(load(folders[name], Runtime.choose(device))), answers(load(folders[name])))
+
+
+@pytest.mark.parametrize("device", ACCELERATORS)
+@pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.parametrize(("start", "kind"), KINDS[:4])
+def test_our_own_networks_answer_as_on_the_cpu(folders, start, kind, masked, device, tmp_path):
+    classifier = classifier_of(folders[start], kind, masked)
+    classifier.save(tmp_path / "saved")
+    there = load(tmp_path / "saved", Runtime.choose(device))
+    there.save(tmp_path / "again")
+    assert (tmp_path / "again/model.safetensors").read_bytes() == (tmp_path / "saved/model.safetensors").read_bytes()
+    assert_agree(answers(there), answers(classifier))
+
+
+@pytest.mark.parametrize("device", ACCELERATORS)
+def test_attention_attribution_lengths_and_fillers_equal_the_cpus(model, masked_lm, device):
+    def measure(runtime):
+        classifier = load(model, runtime)
+        (filled,) = MaskedLM(find_checkpoint(masked_lm), runtime).fill([Gap("The film was ", ".", 1000)])
+        return [
+            *(each.scores for each in attention(classifier, QUESTIONS)),
+            *classifier.squared_attributions(TEXTS, [0] * len(TEXTS), 4),
+            np.array([probability for _, probability in sorted(filled)]),
+        ]
+
+    assert_agree(measure(Runtime.choose(device)), measure(Runtime.choose("cpu")))
+
+
+@pytest.mark.parametrize(("device", "precision"), RUNTIMES)
+@pytest.mark.parametrize(
+    ("network", "trainer"),
+    [
+        ("transformer", "consistency"),
+        ("transformer", "flat"),
+        ("bilstm-head", "ltgr"),
+        ("lstm", "flat"),
+        ("cnn", "augment"),
+    ],
+)
+def test_a_whole_run_learns_the_task(write_suite, masked_lm, network, trainer, device, precision):
+    training = {"steps": 300, "learning_rate": 0.003, "batch_size": 16}
+    suite = write_suite(
+        model=None,
+        base={"start": masked_lm, "network": network, "rows": "pool", "training": training},
+        degree_steps=2,
+        method={"generator": "guided", "sample": 10, "training": {"steps": 4, "learning_rate": 1e-4}},
+    )
+    results = robench.run(suite, trainer=trainer, controls=False, device=device, precision=precision)
+    (record,) = (each for each in results.records if each.rounds)
+    columns = record.outcomes["set:near"].columns
+    assert np.mean(np.array(columns["gold"]) == np.array(columns["predicted"])) >= 0.8
+    assert record.environment["precision"] == precision
+    assert (record.environment["device"] == "cpu") == (device == "cpu")
