@@ -22,6 +22,8 @@ LIBRARIES = ("robench", "torch", "transformers", "tokenizers", "datasets", "nltk
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 1024, 16384
 # On a CPU one more batch costs about as much as this many tokens, so a batch ends before it holds more padding.
 CPU_BATCH_OVERHEAD = 48
+# Not cuDNN's, which builds a plan for each new shape. Nearly every batch here has one.
+CUDA_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @dataclass
@@ -68,6 +70,8 @@ class Runtime:
                 stack.enter_context(torch.autocast(self.device.type, PRECISIONS[self.precision]))
                 if self.device.type == "cpu" and torch.is_grad_enabled():  # the fused backward pass is slow there
                     stack.enter_context(sdpa_kernel(SDPBackend.MATH))
+                if self.device.type == "cuda":
+                    stack.enter_context(sdpa_kernel(CUDA_ATTENTION))
             yield
 
     def batches(
