@@ -86,6 +86,15 @@ def test_the_command_of_an_evaluation_makes_the_same_record(model, write_csv, cl
     assert read_records(Path("again"))[0].outcomes == record.outcomes
 
 
+@pytest.mark.parametrize("only", [["near"], ["near", "far"]])
+def test_the_command_of_an_evaluation_on_named_sets_measures_no_more(suite, cli, only):
+    record = robench.evaluate(suite=suite, only=only).record
+    (line,) = commands(*tables([record]))
+    cli(*shlex.split(line.replace("SUITE.yaml", suite))[1:], "--out", "again")
+    (again,) = read_records(Path("again"))
+    assert again.run_id == record.run_id and again.totals == record.totals
+
+
 def test_exports_hold_the_same_figures_and_names_stay_text(cli, write_suite):
     record = robench.run(write_suite(name="=1+1 50% a_b & \\x{"), settings=QUICK).records[-1]
     cli("leaderboard", "--export", "a.csv", "--export", "a.json", "--export", "a.tex")

@@ -76,7 +76,10 @@ def commands(standings: Standings) -> list[str]:
     suite = record.suite if record.suite in shipped("suites") else "SUITE.yaml"
     start = ["--suite", suite, *["--preset", record.preset] * (record.preset != "laptop"), *_shared_options(record)]
     measured = [name.removeprefix("set:") for name in record.outcomes if name.startswith("set:")]
-    if not record.validation_only and set(record.settings["tests"]) - {*measured, *record.missing}:
+    left_out = set(record.settings["tests"]) - {*measured, *record.missing}
+    tests_alone = len(measured) == len(record.outcomes) and "validation" not in measured
+    untrained_alone = all(each.is_untrained for each in standings.contenders)
+    if not record.validation_only and (left_out or (tests_alone and untrained_alone)):
         return [printable(shlex.join(["robench", "evaluate", *start, "--only", ",".join(measured)]))]
     controls = {each.first.control_id for each in standings.contenders}
     asked = [each for each in standings.contenders if each.first.method_id not in controls and not each.is_untrained]
