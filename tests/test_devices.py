@@ -104,3 +104,26 @@ def test_a_whole_run_learns_the_task(write_suite, masked_lm, network, trainer, d
     assert np.mean(np.array(columns["gold"]) == np.array(columns["predicted"])) >= 0.8
     assert record.environment["precision"] == precision
     assert (record.environment["device"] == "cpu") == (device == "cpu")
+
+
+@pytest.mark.parametrize("device", [on("cuda")])
+def test_workers_share_a_gpu(suite, device):
+    pytest.importorskip("distributed")
+    untrained, *trained = robench.run(suite, seeds=[0, 1], device=device, workers=2).records
+    (expected,) = robench.run(suite, baseline="untrained", device="cpu", out="on-cpu").records
+    assert untrained.outcomes["set:near"].columns["predicted"] == expected.outcomes["set:near"].columns["predicted"]
+    assert [each.environment["device"] for each in trained] == [torch.cuda.get_device_name()] * 4
+
+
+@pytest.mark.parametrize("device", [on("cuda")])
+def test_batches_shrink_when_the_gpu_really_runs_out_of_memory(model, device):
+    classifier, texts = load(model, Runtime.choose(device)), [("a long story " * 20,)] * 20_000
+    expected, classifier.runtime.batch_tokens = classifier.logits(texts[:1]), 2**21
+    torch.cuda.empty_cache()
+    total = torch.cuda.get_device_properties().total_memory
+    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + 2**27) / total)
+    try:
+        np.testing.assert_allclose(classifier.logits(texts), expected.repeat(len(texts), 0), atol=1e-4)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert classifier.runtime.batch_tokens < 2**20
