@@ -52,6 +52,18 @@ def test_a_collapsed_model_is_unranked_and_one_seed_is_marked(suite):
     assert grids.headline(standings)[-1][:3] == ["collapsed", method.name, "1 only"]
 
 
+def test_a_remark_on_some_seeds_is_not_said_of_all(suite):
+    runs = robench.run(suite, seeds=[0, 1], controls=False).records
+    runs[0].outcomes["set:far"].columns["predicted"] = [0] * 20
+    for run, count in zip(runs, (3, 1), strict=True):
+        attack = run.outcomes["attack:guided"]
+        out_of_queries, flipped = map(attack.levels["outcome"].index, ("out-of-queries", "flipped"))
+        attack.columns["outcome"] = [out_of_queries] * count + [flipped] * (10 - count)
+    *_, constant, cut_short = grids.remarks(*tables(runs))
+    assert constant.endswith("answers 'negative' to nearly every row of far under 1 of 2 seeds.")
+    assert "over all seeds" in cut_short and cut_short.endswith("guided 4 of 20.")
+
+
 @pytest.mark.parametrize(
     "name", ["a|b", "<img src=x>", "[x](http://e.org)", "*a* _b_ `c` ~~d~~", "a\\", "&amp;", "![x][y]"]
 )

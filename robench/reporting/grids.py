@@ -105,6 +105,33 @@ def _unseen_attacks(run: Record) -> str | None:
     )
 
 
+def _constant_answers(contender: Contender) -> list[str]:
+    seeds = Counter(
+        (constant, name)
+        for run in contender.runs
+        for name, outcomes in named(run, "set:").items()
+        if (constant := constant_class(outcomes))
+    )
+    runs = len(contender.runs)
+    return [
+        f"{contender.name} answers {constant!r} to nearly every row of {name}"
+        + (f" under {count} of {runs} seeds." if runs > 1 else ".")
+        for (constant, name), count in seeds.items()
+    ]
+
+
+def _out_of_queries(contender: Contender) -> str | None:
+    rows, cut_short = Counter[str](), Counter[str]()
+    for run in contender.runs:
+        for title, outcomes in named(run, "attack:").items():
+            rows[title] += len(outcomes.ids)
+            cut_short[title] += int(ended_in(outcomes, "out-of-queries").sum())
+    if not (counts := ", ".join(f"{title} {count} of {rows[title]}" for title, count in cut_short.items() if count)):
+        return None
+    seeds = ", over all seeds," * (len(contender.runs) > 1)
+    return f"Rows of {contender.name}{seeds} on which an attack ran out of queries, and that count as robust: {counts}."
+
+
 def remarks(standings: Standings) -> list[str]:
     """What a reader must know before trusting the table."""
     record = standings.example
@@ -121,20 +148,8 @@ def remarks(standings: Standings) -> list[str]:
             for substitute in substitutes:
                 users.setdefault(substitute, {})[title] = None
     found += [f"Substitute in {', '.join(titles)}: {substitute}." for substitute, titles in users.items()]
-    found += [
-        f"{run.name} answers {constant!r} to nearly every row of {name}."
-        for run in runs
-        for name, outcomes in named(run, "set:").items()
-        if (constant := constant_class(outcomes))
-    ]
-    for run in runs:
-        cut_short = {
-            title: int(ended_in(each, "out-of-queries").sum()) for title, each in named(run, "attack:").items()
-        }
-        if counts := ", ".join(f"{title} {count}" for title, count in cut_short.items() if count):
-            found.append(
-                f"Rows of {run.name} on which an attack ran out of queries, and that count as robust: {counts}."
-            )
+    found += [remark for each in standings.contenders for remark in _constant_answers(each)]
+    found += filter(None, map(_out_of_queries, standings.contenders))
     if len({run.components["code"] for run in runs}) > 1:
         found.append("These records come from different versions of robench's code.")
     return list(dict.fromkeys(found))
