@@ -52,6 +52,23 @@ def test_a_collapsed_model_is_unranked_and_one_seed_is_marked(suite):
     assert grids.headline(standings)[-1][:3] == ["collapsed", method.name, "1 only"]
 
 
+@pytest.mark.parametrize(
+    ("domain", "only", "counted"),
+    [
+        ("in", ["far", "further"], ["far", "further"]),
+        ("in", ["further", "near"], ["further"]),
+        ("out", ["near", "far", "further"], ["far", "further"]),
+        ("out", ["far", "near"], ["far"]),
+    ],
+)
+def test_the_mean_out_of_domain_does_not_depend_on_which_set_is_named_first(suite, write_suite, domain, only, counted):
+    near, far = json.loads(Path(suite).read_text())["tests"].values()
+    suite = write_suite(tests={"near": near | {"domain": domain}, "far": far, "further": far | {"limit": 10}})
+    (standings,) = tables([robench.evaluate(suite=suite, only=only).record])
+    mean = standings.headline[0]
+    assert (mean.title, mean.outcomes) == ("Mean out of domain", tuple(f"set:{name}" for name in counted))
+
+
 def test_a_remark_on_some_seeds_is_not_said_of_all(suite):
     runs = robench.run(suite, seeds=[0, 1], controls=False).records
     runs[0].outcomes["set:far"].columns["predicted"] = [0] * 20

@@ -140,10 +140,13 @@ def headline_attack(record: Record) -> str | None:
 
 def headline_columns(record: Record) -> list[Column]:
     attack, main = headline_attack(record), main_outcomes(record)
+    tests = record.settings["tests"]
+    # The suite's own, which `--only` may have left out. Where no set is in domain, its first stands for that.
+    inside = next((name for name, test in tests.items() if test["domain"] == "in"), next(iter(tests)))
     outside = tuple(
         f"set:{name}"
         for name, outcomes in named(record, "set:").items()
-        if outcomes.about["domain"] == "out" and name != "validation" and f"set:{name}" != main
+        if outcomes.about["domain"] == "out" and name not in ("validation", inside)
     )
     columns = [Column("Robust accuracy", "robust-accuracy", (attack,))] if attack else []
     columns.append(Column(f"Accuracy, {main.removeprefix('set:')}", "accuracy", (main,)))
