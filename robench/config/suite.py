@@ -68,6 +68,11 @@ class Agreement(Settings):
         return self.top_k if isinstance(self.top_k, list) else [self.top_k]
 
 
+def main_set_among(domains: Mapping[str, str]) -> str:
+    """The first in-domain test set, or else the first."""
+    return next((name for name, domain in domains.items() if domain == "in"), next(iter(domains)))
+
+
 class Suite(Settings):
     name: str
     summary: str = ""
@@ -160,8 +165,8 @@ class Suite(Settings):
 
     @property
     def main_set(self) -> str:
-        """The test set whose rows are attacked and explained: the first in-domain one, or else the first."""
-        return next((name for name, test in self.tests.items() if test.domain == "in"), next(iter(self.tests)))
+        """The test set whose rows are attacked and explained."""
+        return main_set_among({name: test.domain for name, test in self.tests.items()})
 
     @property
     def fields(self) -> list[str]:

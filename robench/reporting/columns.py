@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from robench.config.record import Outcomes, Record
+from robench.config.suite import main_set_among
 from robench.metrics.definitions import statistic_of, statistics
 from robench.metrics.intervals import Measured, average, measure
 from robench.registry import metrics
@@ -140,9 +141,8 @@ def headline_attack(record: Record) -> str | None:
 
 def headline_columns(record: Record) -> list[Column]:
     attack, main = headline_attack(record), main_outcomes(record)
-    tests = record.settings["tests"]
-    # The suite's own, which `--only` may have left out. Where no set is in domain, its first stands for that.
-    inside = next((name for name, test in tests.items() if test["domain"] == "in"), next(iter(tests)))
+    # The suite's main set, which `--only` may have left out.
+    inside = main_set_among({name: test["domain"] for name, test in record.settings["tests"].items()})
     outside = tuple(
         f"set:{name}"
         for name, outcomes in named(record, "set:").items()
