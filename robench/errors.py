@@ -1,6 +1,8 @@
 """Errors that reach the user as one message."""
 
-from collections.abc import Iterable, Iterator
+import json
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -17,16 +19,27 @@ class CheckFailed(Exception):
     """A gate or a consistency check did not hold."""
 
 
-def listing(items: Iterable[object], most: int = 20) -> str:
-    shown = [repr(item if len(item) <= 50 else item[:47] + "...") for item in map(str, items)]
+def listing(items: Iterable[object], most: int = 20, width: int = 50) -> str:
+    shown = [repr(item if len(item) <= width else item[: width - 3] + "...") for item in map(str, items)]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def map_text(mapping: Mapping[str, str]) -> str:
+    """As the command line takes a mapping: `a=b,c=d`, or JSON where that would be ambiguous."""
+    if any("=" in key or key[:1] == "{" or "=" in name or "," in name for key, name in mapping.items()):
+        return json.dumps(mapping, ensure_ascii=False)
+    return ",".join(f"{key}={name}" for key, name in mapping.items())
+
+
+def map_option(option: str, mapping: Mapping[str, str]) -> str:
+    return f"{option} {shlex.quote(map_text(mapping))}"
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     names = list(known)
     near = get_close_matches(name, names, n=1)
     hint = f" Did you mean {near[0]!r}?" if near else ""
-    return InputError(f"Unknown {kind} {name!r}.{hint} Known: {listing(names, 40) or 'none'}.")
+    return InputError(f"Unknown {kind} {name!r}.{hint} Known: {listing(names, 100, 200) or 'none'}.")
 
 
 class Problems:

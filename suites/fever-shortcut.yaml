@@ -3,25 +3,27 @@ summary: LTGR and its baselines on two-class fact verification. Train on FEVER; 
 labels: [supports, refutes]
 
 train:
-  file: train_gold_evidence.csv.gz
+  file: fever.train.jsonl
   published:
     folder: fever
-    manual: https://fever.ai (the training claims, with the columns claim, evidence and label)
+    manual: https://github.com/TalSchuster/FeverSymmetric (the processed training data that its README links)
+  otherwise: {file: train_gold_evidence.csv.gz, label: label}
   text: [evidence, claim]
-  label: label
-  label_map: {not enough info: null}  # these have no evidence, which would give the label away
+  label: gold_label
+  label_map: {not enough info: null}  # these have no gold evidence
   tidy: fever
   group: claim
   share: [0, 0.97]
 # The Symmetric sets derive from FEVER's dev set, and v0.2's dev split shares claims with v0.1. So neither is used here.
 validation:
-  file: train_gold_evidence.csv.gz
+  file: fever.train.jsonl
   published:
     folder: fever
-    manual: https://fever.ai (the training claims, with the columns claim, evidence and label)
+    manual: https://github.com/TalSchuster/FeverSymmetric (the processed training data that its README links)
+  otherwise: {file: train_gold_evidence.csv.gz, label: label}
   text: [evidence, claim]
-  label: label
-  label_map: {not enough info: null}  # these have no evidence, which would give the label away
+  label: gold_label
+  label_map: {not enough info: null}  # these have no gold evidence
   tidy: fever
   group: claim
   share: [0.97, 1]
@@ -32,12 +34,14 @@ validation:
 
 tests:
   fever:
-    file: dev_single_evidence.jsonl.gz
+    file: fever.dev.jsonl
     published:
       folder: fever
-      manual: https://github.com/TalSchuster/FeverSymmetric (the processed dev set, with claim, evidence and gold_label)
+      manual: https://github.com/TalSchuster/FeverSymmetric (the processed evaluation data that its README links)
+    otherwise: {file: dev_single_evidence.jsonl.gz}
     text: [evidence, claim]
     label: gold_label
+    label_map: {not enough info: null}
     tidy: fever
     group: claim
     domain: in

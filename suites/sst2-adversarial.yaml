@@ -8,12 +8,14 @@ train:
   label: label
   split: train
   share: [0, 0.97]
+  phrases: true
 validation:
   hub: stanfordnlp/sst2
   text: sentence
   label: label
   split: train
   share: [0.97, 1]
+  phrases: true
   limit: 1000
   rule: Held out of the train split, for choosing settings.
   citation: Socher et al. 2013

@@ -10,6 +10,7 @@ train:
   text: sentence
   label: label
   share: [0, 0.98]
+  phrases: true
   limit: 4000
 validation:
   hub: stanfordnlp/sst2
@@ -17,6 +18,7 @@ validation:
   text: sentence
   label: label
   share: [0.98, 1]
+  phrases: true
   limit: 500
   rule: Held out of SST-2's train split, for choosing settings. The base model has seen these rows.
   citation: Socher et al. 2013

@@ -1,7 +1,9 @@
 import functools
 import hashlib
 import http.server
+import json
 import random
+import re
 import threading
 from collections import Counter
 
@@ -18,7 +20,13 @@ from robench.data.rows import load_rows
 from robench.errors import InputError, Problems
 from robench.pipeline.sets import load_sets
 
+NO_WORD = r"\W"
 NLI = ["entailment", "neutral", "contradiction"]
+SPANS = [(0, None), (0, 3), (1, 4), (2, None), (1, 2)]
+
+
+def padded(example):
+    return f" {' '.join(re.findall(r'[^ ]+', re.sub(NO_WORD, ' ', example.fields[0].lower())))} "
 
 
 def source(path, **options):
@@ -62,6 +70,38 @@ def test_shares_keep_duplicates_together_and_lose_no_row(write_csv):
     parts = [take_share(load_rows(each, tiny.LABELS), each).examples for each in sources]
     texts = [{each.fields[0].lower().rstrip("!.") for each in part} for part in parts]
     assert sum(map(len, parts)) == 90 and sum(map(len, texts)) == len(set().union(*texts)) == 60
+
+
+def test_no_phrase_of_a_sentence_stands_on_both_sides(write_csv):
+    rows = [(" ".join(text.split()[start:end]), label) for text, label in tiny.reviews(60) for start, end in SPANS]
+    path = write_csv("a.csv", rows)
+    sources = [source(path, share=share, phrases=True) for share in ((0, 0.7), (0.7, 1))]
+    first, second = (
+        {padded(each) for each in take_share(load_rows(own, tiny.LABELS), own).examples} for own in sources
+    )
+    assert len(first) > len(second) > 18 and not any(a in b or b in a for a in first for b in second)
+
+
+@pytest.mark.parametrize("name", ["sst2-ood", "sst2-adversarial"])
+def test_no_validation_row_of_sst2_holds_or_lies_in_a_training_row(shared_data, name):
+    suite = load_suite(name, None, {})[0]
+    sets = load_sets(suite, ["train", "validation"], Problems())
+    train, validation = ({padded(each) for each in sets.whole[part].examples} for part in ("train", "validation"))
+    assert len(train) > 55_000 and len(validation) > 500
+    for inner, outer in ((train, validation), (validation, train)):
+        text = "\n".join(outer)
+        assert not any(phrase in text for phrase in inner)
+
+
+def test_fever_is_read_from_the_files_that_its_message_names(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROBENCH_DATA", str(tmp_path))
+    suite = load_suite("fever-shortcut", None, {})[0]
+    with pytest.raises(InputError, match=r"FeverSymmetric.*files/fever/fever.train.jsonl"):
+        load_rows(suite.train, suite.labels)
+    (tmp_path / "files/fever").mkdir(parents=True)
+    row = {"id": "1", "claim": "Bo sings .", "evidence": "Bo is a singer .", "gold_label": "SUPPORTS", "weight": 0}
+    (tmp_path / "files/fever/fever.train.jsonl").write_text(json.dumps(row))
+    assert load_rows(suite.train, suite.labels).examples[0][1:3] == (("Bo is a singer.", "Bo sings."), "supports")
 
 
 def test_rows_that_share_a_text_are_related_unless_it_is_a_fixed_prompt(write_csv):

@@ -2,8 +2,10 @@ import csv
 import gzip
 import io
 import json
+import zipfile
 from pathlib import Path
 
+import datasets
 import openpyxl
 import pandas as pd
 import pytest
@@ -22,6 +24,7 @@ ROWS = [
     ('He said "no"\nand left', "negative"),
     ("007", "positive"),
 ]
+LABELS = ["negative", "positive"]
 FRAME = pd.DataFrame(ROWS, columns=["text", "label"])
 
 
@@ -65,6 +68,11 @@ SAVED_AS = {
     "lists.json": json.dumps(FRAME.to_dict("list")),
     "wrapped.json": json.dumps({"version": 1, "data": FRAME.to_dict("records")}).encode("utf-16"),
     "table.parquet": FRAME.to_parquet(),
+    "schema.json": FRAME.to_json(orient="table"),
+    "single-quotes.csv": delimited(quotechar="'", delimiter=";"),
+    "all-single-quotes.csv": delimited(quotechar="'", quoting=csv.QUOTE_ALL),
+    "trailing-commas.csv": delimited([(*row, "") for row in ROWS]),
+    "json.txt": FRAME.to_json(orient="records", lines=True),
 }
 
 
@@ -140,11 +148,130 @@ def test_whatever_a_csv_writer_wrote_is_never_misread(texts, delimiter):
         ("a.xlsx", "not a workbook", "Cannot read"),
         ("a.parquet", "not parquet", "Cannot read"),
         ("a.xls", "old", "Save it as"),
+        ("a.csv", "label,text,note\npositive,Slow start, but wonderful,\n", "line 2 has 4 column"),
+        ("a.csv", "label,text\npositive,fine\npositive,Slow start,\n", "line 3 has 3 column"),
+        ("a.csv", "label,text,note\npositive,half a\nnegative,row,x\n", "line 2 has 2 column"),
+        ("a.csv", "bad,negative\ntext,label\nworse,negative\n", "line 1 looks like a row"),
+        ("a.csv", "text,label\nこの映画は良かった,positive\n".encode("shift_jis"), "line 2 is not UTF-8.*--encoding"),
+        ("a.csv", "text,label\nx,positive\ncafé,positive\n".encode("mac_roman"), "line 3 is not UTF-8.*--encoding"),
+        ("a.csv", "text,label\nхорошо,positive\n".encode("cp1251"), "line 2 is not UTF-8.*--encoding"),
+        ("a.csv", "text,label\nclichéd,negative\n".encode() + b"caf\xe9,positive\n", "line 3 is not UTF-8"),
+        ("a.csv", "text,label\nx,-1\ny,1\n", "--label-map -1=NAME,1=NAME"),
+        ("a.csv", "text,label\nx,-1\ny,positive\n", "--label-map -1=NAME"),
+        ("a.csv", "text,label\nx,-\ny,+\n", r"--label-map \+=NAME,-=NAME"),
     ],
 )
 def test_bad_files_name_their_cause(name, content, message):
     with pytest.raises(InputError, match=message):
         read(put(name, content))
+
+
+@pytest.mark.parametrize("name", ["lines.txt", "lines.csv"])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["The film was good, but the story was awful.", "A lovely meal."],
+        ["Thanks @shop for a meal", "Thanks @cook for the soup"],
+        ["Good, really", "Bad, really"],
+        ["good; bad", "a | b", "plain"],
+        ["mail me@shop.example"],
+    ],
+)
+def test_one_text_a_line_is_read_whole(name, lines):
+    assert read(put(name, "\n".join(lines)), "0", None) == [(line, "") for line in lines]
+
+
+@pytest.mark.parametrize("columns", [["text"], ["text", "label"]])
+def test_the_first_column_of_a_table_without_a_header(columns):
+    FRAME[columns].to_csv("bare.csv", header=False, index=False)
+    assert read("bare.csv", "0", None) == [(text, "") for text, _ in ROWS]
+
+
+def test_a_comma_in_every_last_text_is_not_taken_for_another_column():
+    with pytest.raises(InputError, match=r"line 1 has ',' inside a text"):
+        read(put("bare.csv", "positive,Slow start, but fine\nnegative,Long, and dull\n"), "1", "0")
+
+
+def test_single_quotes_without_a_header_and_apostrophes_that_are_none():
+    rows = [("it was bad", "negative"), ('good; "and" it\'s fine', "positive")]
+    put("single.csv", delimited([row[::-1] for row in rows], (), delimiter=";", quotechar="'"))
+    assert read("single.csv", "1", "0") == rows
+    rows = [("'Great'", "positive"), ("'tis bad", "negative"), ("the dogs'", "negative")]
+    assert read(put("apostrophes.csv", delimited(rows))) == rows
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        *((f"a.csv.{packing}", FRAME.to_csv) for packing in ("zip", "bz2", "xz")),
+        ("a.zip", FRAME.to_csv),
+        ("a.json.zip", FRAME.to_json),
+        ("a.feather", FRAME.to_feather),
+        ("a.xlsx", FRAME.to_excel),
+    ],
+)
+def test_what_pandas_saves(name, save):
+    save(name)
+    assert read(name) == ROWS
+
+
+def test_a_zip_of_several_files_names_them():
+    with zipfile.ZipFile("two.zip", "w") as archive:
+        for name in ("train.csv", "test.csv", "__MACOSX/._test.csv"):
+            archive.writestr(name, delimited())
+    with pytest.raises(InputError, match=r"2 files \('train.csv', 'test.csv'\)"):
+        read("two.zip")
+
+
+def in_folder(folder, **options):
+    rows = load_rows(Source(hub=str(Path(folder).absolute()), text="text", label="label", **options), LABELS)
+    return sorted((each.fields[0], each.label) for each in rows.examples)
+
+
+def test_what_datasets_saves():
+    dataset = datasets.Dataset.from_pandas(FRAME).class_encode_column("label")
+    dataset.save_to_disk("one", num_shards=2)
+    datasets.DatasetDict(train=dataset.select([0]), test=dataset).save_to_disk("two")
+    assert in_folder("one") == in_folder("two", split="test") == sorted(ROWS)
+    with pytest.raises(InputError, match="Choose one with --split"):
+        in_folder("two")
+
+
+def test_a_folder_of_tables_is_read_as_its_files_are():
+    Path("tables").mkdir()
+    put("tables/test.csv", delimited())
+    assert in_folder("tables") == sorted(ROWS)
+
+
+def test_a_folder_for_each_class():
+    for number, (text, label) in enumerate(ROWS):
+        Path(f"reviews/test/{label}").mkdir(parents=True, exist_ok=True)
+        put(f"reviews/test/{label}/{number}.txt", text)
+    put("reviews/test/positive/.DS_Store", b"\0\1")
+    assert in_folder("reviews/test") == in_folder("reviews", split="test") == sorted(ROWS)
+
+
+def test_a_column_for_each_class():
+    frame = pd.concat([FRAME.text, pd.get_dummies(FRAME.label, dtype=int)], axis=1)
+    assert read(put("one-hot.csv", frame.to_csv()), label=LABELS) == ROWS
+    with pytest.raises(InputError, match=r"row 1 .* one 1 a row"):
+        read(put("multi.csv", frame.assign(negative=1).to_csv()), label=LABELS)
+
+
+def test_a_workbooks_own_escapes_are_undone():
+    pd.DataFrame([("one_x000D_\ntwo_x000D_three", "positive")], columns=FRAME.columns).to_excel("book.xlsx")
+    assert read("book.xlsx") == [("one\ntwo\nthree", "positive")]
+
+
+def test_signs_are_labels_and_empty_cells_are_none():
+    put("signs.csv", "text,label\na,+\nb,-\nc,\n")
+    assert read("signs.csv", label_map={"+": "positive", "-": "negative"}) == [("a", "positive"), ("b", "negative")]
+
+
+def test_fevers_pointers_are_no_evidence():
+    put("fever.csv", "text,label\n\"[[[1, 2, 'Some_Page', 0]]]\",positive\n")
+    with pytest.raises(InputError, match=r"pointers.*FeverSymmetric"):
+        read("fever.csv", tidy="fever")
 
 
 def test_another_encoding_can_be_named():
@@ -167,7 +294,7 @@ def test_input_past_a_limit_is_refused(monkeypatch):
     for name in ("plain.csv", "lines.jsonl", "table.parquet"):
         with pytest.raises(InputError, match="more than 4 rows"):
             read(put(name, SAVED_AS[name]))
-    monkeypatch.setattr(readers, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(table, "MAX_FILE_BYTES", 1000)
     with pytest.raises(InputError, match="2 GB"):
         read(put("bomb.csv.gz", gzip.compress(b"a" * 5000)))
 

@@ -17,6 +17,9 @@ from robench.text.words import is_negation, match_case, normalised, words
         ("@user see https://a.b/c 👩‍👩‍👧 #tag now", ["see", "now"]),
         (r"I can\u2019t go\u002c sorry\nbye", ["I", "sorry", "bye"]),
         ("très naïve हिन्दी 好看", ["très", "naïve", "हिन्दी", "好", "看"]),
+        ('<p class="review" lang=en>good</p> <!-- a note --> 1 <b and c> 2', ["good", "1", "b", "and", "c", "2"]),
+        ("<a href=\"x>y\"\n target=_top>link</a><img src='a b'/>", ["link"]),
+        ("อาหารอร่อยมากและพนักงานบริการดี อาหาร อร่อย", ["อาหาร", "อร่อย"]),
         ("", []),
     ],
 )

@@ -1,6 +1,6 @@
 """What all settings share: strict keys, YAML files, and overrides by dotted path."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -8,16 +8,21 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from robench.errors import InputError, unknown
-from robench.files import decode
+from robench.files import read_text
 from robench.registry import Registry
 
 MAX_YAML_BYTES = 1_000_000
 CHOICE_KEYS = ("sampler", "generator", "trainer", "explainer", "substitutions", "judge")
 
 Item = TypeVar("Item")
-OneOrMore = Annotated[
-    list[Item], BeforeValidator(lambda value: list(value) if isinstance(value, list | tuple) else [value])
-]
+
+
+def _as_list(value: object) -> list[object]:
+    is_several = isinstance(value, Iterable) and not isinstance(value, str | Mapping | BaseModel)
+    return list(value) if is_several and isinstance(value, Iterable) else [value]
+
+
+OneOrMore = Annotated[list[Item], BeforeValidator(_as_list)]
 
 
 def optional(default: Any, **bounds: Any) -> Any:
@@ -123,7 +128,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise InputError(f"There is no file {path}.")
     if path.stat().st_size > MAX_YAML_BYTES:
         raise InputError(f"{path} is over the limit of 1 MB for a settings file.")
-    content = parse_yaml(decode(path.read_bytes())[0], str(path))
+    content = parse_yaml(read_text(path), str(path))
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold lines of the form `key: value`.")
     return content

@@ -6,6 +6,8 @@ from pydantic import Field, PositiveInt, model_validator
 
 from robench.config.base import OneOrMore, Settings, optional
 
+PART, ROW = "_part", "_row"
+"""Columns that every source has: the split or file that a row came from, and its number there."""
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -55,6 +57,13 @@ class Plant(Settings):
     """For a test set, in which every class gets the mark: the set that has the same rows without it."""
 
 
+class OtherCopy(Settings):
+    """Another file of the same published set, which is read if only it is there."""
+
+    file: str
+    label: str | None = None
+
+
 class Source(Settings):
     hub: str | None = None
     config: str | None = None
@@ -62,15 +71,17 @@ class Source(Settings):
     split: OneOrMore[str] = Field(default_factory=list)
     file: OneOrMore[str] = Field(default_factory=list)
     published: Published | None = None
+    otherwise: OtherCopy | None = optional(None)
     templates: Literal["train", "validation", "test", "syntax"] | None = None
 
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
-    quoting: Literal["csv", "none"] | None = None
+    quoting: Literal["csv", "single", "none"] | None = None
     encoding: str | None = None
     sheet: str | None = None
 
     text: Annotated[OneOrMore[str], Field(min_length=1, max_length=2)]
-    label: str | None = None
+    label: str | list[str] | None = None
+    """One column of labels, or a column of ones and zeros for each class."""
     label_map: dict[str, str | None] = Field(default_factory=dict)
     thresholds: Thresholds | None = None
     fold: dict[str, str] = Field(default_factory=dict)
@@ -87,6 +98,8 @@ class Source(Settings):
     """Columns that each put a row in a category of that name, unless their cell is empty."""
     stratify: OneOrMore[str] = Field(default_factory=list)
     share: tuple[Share, Share] | None = None
+    phrases: bool = optional(False)
+    """Whether rows are parts of one another, as in SST-2's train split. `share` then keeps a sentence's together."""
     limit: PositiveInt | None = None
 
     domain: Literal["in", "out", "other"] = "out"
@@ -101,9 +114,25 @@ class Source(Settings):
             raise ValueError("give exactly one of hub, file and templates")
         if self.paired and not self.group:
             raise ValueError("paired needs group, the column that names each pair")
-        if self.label and self.label.strip().casefold() in (name.strip().casefold() for name in self.text):
-            raise ValueError(f"the column {self.label!r} cannot be both a text and the label")
+        for column in self.label_columns:
+            if column.strip().casefold() in (name.strip().casefold() for name in self.text):
+                raise ValueError(f"the column {column!r} cannot be both a text and the label")
         return self
+
+    @property
+    def label_columns(self) -> list[str]:
+        return [self.label] if isinstance(self.label, str) else self.label or []
+
+    @property
+    def tag_columns(self) -> list[str]:
+        named = [self.group, self.cells, *self.slices, *self.stratify, *self.categories]
+        return list(dict.fromkeys(filter(None, named)))
+
+    @property
+    def columns(self) -> list[str]:
+        """All that are read."""
+        named = [*self.text, *self.label_columns, *self.tag_columns, *([self.subset.key] if self.subset else [])]
+        return [name for name in dict.fromkeys(named) if name not in (PART, ROW)]
 
     def classes(self, labels: list[str]) -> list[str]:
         """The classes that this set's rows can have, given the suite's."""

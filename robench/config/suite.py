@@ -12,7 +12,7 @@ from robench.config.source import Source
 from robench.errors import InputError, unknown
 
 DEFAULT_PRESET = "laptop"
-_FOLDER_OR_HUB_ID = ("model", "start", "masked_lm", "encoder", "checker", "fluency_lm", "llm", "hub")
+_FOLDER_OR_HUB_ID = ("model", "tokenizer", "start", "masked_lm", "encoder", "checker", "fluency_lm", "llm", "hub")
 OTHER_LANGUAGE_DEFAULTS = {
     "masked_lm": "google-bert/bert-base-multilingual-cased",
     "attacks": ["guided-multilingual"],
@@ -81,9 +81,12 @@ class Suite(Settings):
     labels: Annotated[list[str], Field(min_length=2)]
 
     model: str | None = None
+    tokenizer: str | None = optional(None)
+    """In place of the one in the model's folder."""
     base: BaseRecipe | None = None
     model_labels: dict[str, str] = Field(default_factory=dict)
     check_labels: bool = True
+    check_language: bool = optional(True)
     max_length: Annotated[int, Field(ge=8)] | None = None
 
     masked_lm: str = "distilbert/distilroberta-base"
@@ -203,7 +206,7 @@ def read_suite(path: Path, extended_by: tuple[Path, ...] = ()) -> dict[str, Any]
 def _without(preset: Any, settings: Any) -> dict[str, Any]:
     kept = {}
     for key, value in (preset or {}).items():
-        replaced = "model" in settings and key in ("base", "model_labels")
+        replaced = "model" in settings and key in ("base", "model_labels", "tokenizer")
         if replaced or ("base" in settings and key in ("model", "model_labels")):
             continue
         if key not in settings:
@@ -215,7 +218,7 @@ def _without(preset: Any, settings: Any) -> dict[str, Any]:
 
 def _override(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     if changes.get("model"):  # these described the model that is being replaced
-        settings = {key: value for key, value in settings.items() if key not in ("base", "model_labels")}
+        settings = {key: value for key, value in settings.items() if key not in ("base", "model_labels", "tokenizer")}
     return merge(settings, changes)
 
 

@@ -1,5 +1,6 @@
 """Seeded draws, splits and groups of rows. None depends on the order in which the rows came."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -70,6 +71,8 @@ def groups(examples: Sequence[Example], source: Source) -> list[int]:
 def take_share(rows: Rows, source: Source) -> Rows:
     """The part of a file that `share` names. Duplicates and related rows always fall in the same part."""
     assert source.share
+    if source.phrases:
+        return _take_share_of_phrases(rows, source)
     members = defaultdict(list)
     for example, number in zip(rows.examples, groups(rows.examples, source), strict=True):
         members[number].append(example)
@@ -84,6 +87,22 @@ def take_share(rows: Rows, source: Source) -> Rows:
     if not kept:
         raise InputError(f"its {len(rows)} rows are too few to split.")
     return rows.keeping(kept)
+
+
+def _take_share_of_phrases(rows: Rows, source: Source) -> Rows:
+    """The rows that lie inside no other are split. A phrase goes with those that hold it, if all are in one part."""
+    words = {example.id: tuple(re.findall(r"\w+", " ".join(example.fields).casefold())) for example in rows.examples}
+    holders: dict[tuple[str, ...], list[tuple[str, ...]]] = {phrase: [] for phrase in words.values()}
+    lengths = sorted(set(map(len, holders)))
+    for sentence in sorted(holders, key=len, reverse=True):
+        if not holders[sentence]:
+            parts = (sentence[at : at + size] for size in lengths for at in range(len(sentence) - size + 1))
+            for phrase in holders.keys() & parts:
+                holders[phrase].append(sentence)
+    whole = {words[each.id]: each for each in rows.examples if holders[words[each.id]] == [words[each.id]]}
+    share = take_share(rows.keeping(whole.values()), source.model_copy(update={"phrases": False}))
+    taken = {words[example.id] for example in share.examples}
+    return rows.keeping(example for example in rows.examples if taken.issuperset(holders[words[example.id]]))
 
 
 def fingerprints(sets: Iterable[Rows]) -> set[Fields]:

@@ -2,7 +2,6 @@
 
 import math
 import re
-import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -10,18 +9,31 @@ import numpy as np
 
 from robench.config.source import Source, Thresholds
 from robench.data.table import folded
-from robench.errors import InputError, listing
+from robench.errors import InputError, listing, map_option
 
-UNLABELLED = ("", "-1", "-")
+PLACEHOLDERS = ("-1", "-")
+"""What datasets put for no label. They can also be the name of a class."""
 
 
 def label_key(value: str) -> str:
     """One spelling for a label: `Positive ` is `positive`, and `1.0` is `1`."""
-    return re.sub(r"^([+-]?\d+)[.,]0+$", r"\1", folded(value).replace("−", "-")).removeprefix("+")
+    return re.sub(r"^(?:\+|(-))?(\d+)(?:[.,]0+)?$", r"\1\2", folded(value).replace("−", "-"))
 
 
 def is_unnamed(label: str) -> bool:
     return bool(re.fullmatch(r"(label_)?\d+", label))
+
+
+def from_one_hot(columns: Mapping[str, Sequence[str]]) -> list[str]:
+    """For each row, the name of the column that has its 1, or nothing."""
+    labels = []
+    for row, cells in enumerate(zip(*columns.values(), strict=True), 1):
+        marks = [label_key(cell) for cell in cells]
+        chosen = [name for name, mark in zip(columns, marks, strict=True) if mark not in ("0", "false", "")]
+        if len(chosen) > 1 or not set(marks) <= {"0", "1", "false", "true", ""}:
+            raise InputError(f"row {row} has {listing(cells)} under its label columns, which must hold one 1 a row.")
+        labels.append(chosen[0] if chosen else "")
+    return labels
 
 
 def align_rows(values: list[str], class_names: list[str], source: Source, classes: list[str]) -> list[str | None]:
@@ -36,13 +48,17 @@ def align_rows(values: list[str], class_names: list[str], source: Source, classe
         if source.thresholds and key:
             return _cut(key, source.thresholds)
         key = names.get(key, key)
-        return mapping.get(key, "" if key in UNLABELLED and key not in classes else key)
+        return mapping.get(key, key)
 
     counts = Counter(values)
     aligned = {value: align(value) for value in counts}
     strays = sorted({name for name in aligned.values() if name and name not in classes})
-    if strays:
-        raise InputError(_stray_message(strays, classes, values, aligned))
+    # A placeholder could stand for a class that no other row has, unless the dataset names its classes itself.
+    found = set(aligned.values()) - {"", *strays}
+    if set(strays) <= set(PLACEHOLDERS) and (names or not found or found == set(classes)):
+        aligned = {value: "" if name in strays else name for value, name in aligned.items()}
+    elif strays:
+        raise InputError(_stray_message(strays, classes, values, aligned, source.label_map))
     for value in counts:
         key = label_key(value)
         # A dataset that names its own classes knows better than a map typed from memory.
@@ -51,16 +67,24 @@ def align_rows(values: list[str], class_names: list[str], source: Source, classe
     return [aligned[value] or None for value in values]
 
 
-def _stray_message(strays: list[str], classes: list[str], values: list[str], aligned: Mapping[str, str]) -> str:
+def _stray_message(
+    strays: list[str],
+    classes: list[str],
+    values: list[str],
+    aligned: Mapping[str, str],
+    given: Mapping[str, str | None],
+) -> str:
     row = next(number for number, value in enumerate(values, 1) if aligned[value] in strays)
     found = f"the labels {listing(strays, 8)} (first in row {row}) are not among {listing(classes)}."
-    if len(strays) > 20:
+    if len(strays) > max(20, len(classes)):
         return f"{found} Is that the label column?"
-    pairs = ",".join(
-        f"{stray}={next((name for name in classes if name.startswith(stray)), 'NAME')}" for stray in strays
-    )
+    suggested = {label_key(key): name or "" for key, name in given.items() if label_key(name or "") not in strays}
+    for value, stray in sorted(aligned.items(), key=lambda pair: pair[::-1]):
+        if stray in strays:
+            guesses = [name for name in classes if name.startswith(stray)]
+            suggested[label_key(value)] = guesses[0] if len(guesses) == 1 else "NAME"
     return (
-        f"{found} Say what each means with --label-map {shlex.quote(pairs)} (label_map in a suite file); "
+        f"{found} Say what each means with {map_option('--label-map', suggested)} (label_map in a suite file); "
         "an empty name drops those rows."
     )
 
@@ -76,7 +100,7 @@ def _cut(value: str, thresholds: Thresholds) -> str:
 
 
 def name_model_labels(own: Sequence[str], mapping: Mapping[str, str]) -> list[str]:
-    """The names of a model's classes in its own order. `mapping` renames them, by name or by index."""
+    """The class of each of a model's outputs. `mapping` renames them, by name or by index. Several can share one."""
     renames = {label_key(key): label_key(name) for key, name in mapping.items()}
     keys = [label_key(name) for name in own]
     for key in renames:
@@ -89,9 +113,17 @@ def name_model_labels(own: Sequence[str], mapping: Mapping[str, str]) -> list[st
             f"The model calls its classes {listing(own)}, which says nothing about their meaning. "
             f"Name them with --model-labels {example} (model_labels in a suite file)."
         )
-    if len(set(names)) < len(names):
-        raise InputError(f"Two of the model's classes have the same name: {listing(names)}.")
+    if len(set(names)) < 2:
+        raise InputError(f"All of the model's classes have one name: {listing(names)}.")
     return names
+
+
+def columns_by_class(outputs: Sequence[str]) -> list[list[int]]:
+    """The outputs of each class. A class of several has the largest of their logits, so the model's choice stands."""
+    columns: dict[str, list[int]] = {}
+    for index, name in enumerate(outputs):
+        columns.setdefault(name, []).append(index)
+    return list(columns.values())
 
 
 def decide(logits: np.ndarray, model_labels: Sequence[str], source: Source) -> list[str]:

@@ -16,14 +16,17 @@ _TOKENISERS_SPACE = re.compile(r" (?=[.,;:!?%)\]}]|n't\b|'(?:s|re|ve|ll|d|m)\b)|
 
 
 def _sentences(text: str) -> list[str]:
-    if not re.match(r"""\[\s*['"\]]""", text):
+    if not re.match(r"""\[\s*['"\[\]]""", text):
         return [text]
     try:
         found = ast.literal_eval(text)
     except (ValueError, SyntaxError, MemoryError, RecursionError):
         found = None
     if not isinstance(found, list) or not all(isinstance(each, str) for each in found):
-        raise InputError(f"the evidence {text[:40]!r} begins as a list of sentences, but is none.")
+        raise InputError(
+            f"the evidence {text[:40]!r} is not the text of sentences. FEVER's own files hold pointers to Wikipedia; "
+            "use the processed ones that https://github.com/TalSchuster/FeverSymmetric links."
+        )
     return list(dict.fromkeys(found))
 
 

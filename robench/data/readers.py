@@ -1,27 +1,40 @@
 """Read the wanted columns of a file, by its extension."""
 
-import codecs
+import bz2
 import gzip
 import json
+import lzma
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from robench.config.source import Source
-from robench.data.grids import read_delimited, read_workbook
-from robench.data.table import MAX_FILE_BYTES, MAX_ROWS, Table, as_text, check_row_count, find_column, folded
-from robench.errors import InputError, first_line, unknown
+from robench.data.delimited import read_delimited, read_workbook
+from robench.data.table import (
+    MAX_FILE_BYTES,
+    MAX_ROWS,
+    Table,
+    as_text,
+    check_row_count,
+    check_size,
+    find_column,
+    folded,
+)
+from robench.errors import InputError, first_line, listing, unknown
 from robench.files import decode
-from robench.notes import note
 
-DELIMITED = (".csv", ".tsv", ".tab", ".txt")
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 JSON = (".json", ".jsonl", ".ndjson")
-UNSUPPORTED = (".xls", ".ods", ".numbers", ".zip", ".bz2", ".xz", ".pkl", ".pickle", ".arrow")
-SUFFIXES = (*DELIMITED, *JSON, ".parquet", ".xlsx", ".gz", *UNSUPPORTED)
+ARROW = (".parquet", ".arrow", ".feather")
+UNPACKERS = {".gz": gzip.GzipFile, ".bz2": bz2.BZ2File, ".xz": lzma.LZMAFile}
+UNSUPPORTED = (".xls", ".ods", ".numbers", ".pkl", ".pickle", ".tar", ".tgz", ".zst", ".7z")
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", *JSON, *ARROW, ".xlsx", ".zip", *UNPACKERS, *UNSUPPORTED)
 _NOT_SPACE = re.compile(r"\S")
 
 
@@ -30,58 +43,68 @@ def read_file(path: Path, wanted: Sequence[str], source: Source) -> Table:
         return _read(path, wanted, source)
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
-    except (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile, RecursionError) as error:
+    except (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise InputError(f"Cannot read {path}: {first_line(error)}") from None
 
 
+def _unpacked(path: Path) -> tuple[str, bytes]:
+    """The name and the content of the table that a file holds."""
+    check_size(path.stat().st_size)
+    if unpacker := UNPACKERS.get(path.suffix.lower()):
+        with unpacker(path) as file:
+            check_size(file.seek(MAX_FILE_BYTES + 1))  # unpacks without keeping anything
+            file.seek(0)
+            return path.stem, file.read()
+    if path.suffix.lower() != ".zip":
+        return path.name, path.read_bytes()
+    with zipfile.ZipFile(path) as archive:
+        files = [each for each in archive.infolist() if not each.is_dir() and Path(each.filename).name[0] != "."]
+        if len(files) != 1:
+            names = listing((file.filename for file in files), 5)
+            raise InputError(f"it holds {len(files)} files ({names}). Unpack it, and name the one with your rows.")
+        check_size(files[0].file_size)
+        return files[0].filename, archive.read(files[0])
+
+
 def _read(path: Path, wanted: Sequence[str], source: Source) -> Table:
-    zipped = path.suffix.lower() == ".gz"
-    suffix = Path(path.stem if zipped else path.name).suffix.lower()
+    name, content = _unpacked(path)
+    suffix = Path(name).suffix.lower()
     if suffix in UNSUPPORTED:
         raise InputError(f"robench does not read {suffix} files. Save it as CSV, JSON Lines, Parquet or xlsx.")
-    _check_size(path.stat().st_size)
-    if zipped:
-        with gzip.open(path) as file:
-            _check_size(file.seek(MAX_FILE_BYTES + 1))  # unpacks without keeping anything
-    content = gzip.decompress(path.read_bytes()) if zipped else path.read_bytes()
-    if suffix == ".parquet":
-        return _read_parquet(content, wanted)
+    if suffix in ARROW:
+        return _read_arrow(content, wanted)
     if suffix == ".xlsx":
-        return read_workbook(content, wanted, source, path)
-    text, encoding = decode(content, source.encoding)
+        return read_workbook(content, wanted, source, path.name)
+    text = decode(content, path.name, source.encoding)
     del content
     if not _NOT_SPACE.search(text):
         raise InputError("it is empty.")
-    if source.encoding and not _same_encoding(source.encoding, encoding):
-        raise InputError(f"it cannot be read as {source.encoding}. Check --encoding.")
-    if encoding == "windows-1252" and not source.encoding:
-        note(f"{path.name} is not UTF-8, and was read as Windows-1252. If that is wrong, give --encoding.")
-    return _read_json(text, wanted) if suffix in JSON else read_delimited(text, wanted, source, suffix)
+    if suffix in JSON or re.match(r'\s*\[?\s*\{\s*"', text):
+        return _read_json(text, wanted)
+    return read_delimited(text, wanted, source, suffix)
 
 
-def _same_encoding(asked: str, used: str) -> bool:
-    try:
-        return codecs.lookup(asked).name[:6].rstrip("-") == codecs.lookup(used).name[:6].rstrip("-")
-    except LookupError:
-        return False
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise InputError("it holds more than 2 GB, which is the limit. Give a part of it.")
-
-
-def _read_parquet(content: bytes, wanted: Sequence[str]) -> Table:
+def _read_arrow(content: bytes, wanted: Sequence[str]) -> Table:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    file = pq.ParquetFile(pa.BufferReader(content))
-    check_row_count(file.metadata.num_rows)
-    header = file.schema_arrow.names
-    stored = {name: header[find_column(name, header)] for name in wanted}
-    table = file.read(list(dict.fromkeys(stored.values())))
-    described = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
-    features = described.get("info", {}).get("features", {})
+    if content.startswith(b"PAR1"):
+        file = pq.ParquetFile(pa.BufferReader(content))
+        check_row_count(file.metadata.num_rows)
+        if any(map(str.isdigit, wanted)):
+            return arrow_columns(file.read(), wanted)
+        header = file.schema_arrow.names
+        return arrow_columns(file.read(list({header[find_column(name, header)]: 0 for name in wanted})), wanted)
+    return arrow_columns(
+        (pa.ipc.open_file if content.startswith(b"ARROW1") else pa.ipc.open_stream)(content).read_all(), wanted
+    )
+
+
+def arrow_columns(table: "pa.Table", wanted: Sequence[str]) -> Table:
+    """With the names of classes that `datasets` keeps in the schema."""
+    check_row_count(table.num_rows)
+    stored = {name: table.column_names[find_column(name, table.column_names)] for name in wanted}
+    features = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
     return Table(
         {name: [as_text(cell) for cell in table[column].to_pylist()] for name, column in stored.items()},
         {name: features[column]["names"] for name, column in stored.items() if "names" in features.get(column, {})},
@@ -148,10 +171,5 @@ def _read_json(text: str, wanted: Sequence[str]) -> Table:
         cells = [_lookup(row, name) for row in rows]
         if rows and all(cell is _ABSENT for cell in cells):
             raise unknown("column", name, rows[0] if isinstance(rows[0], dict) else [])
-        columns[name] = ["" if cell is _ABSENT else _well_formed(as_text(cell)) for cell in cells]
+        columns[name] = ["" if cell is _ABSENT else as_text(cell) for cell in cells]
     return Table(columns)
-
-
-def _well_formed(text: str) -> str:
-    """JSON can hold half of an emoji, as in tweets cut short. No tokenizer accepts that."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,5 +1,7 @@
 """The review sheet: pairs for people to keep, drop or relabel."""
 
+import io
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,6 +23,7 @@ MAX_CELL_CHARACTERS, MAX_PAIRS = 32_767, 1_000_000
 """What a spreadsheet can hold."""
 WIDTHS = {"id": 14, "original": 55, "original 2": 45, "edited": 55, "edited 2": 45, "changes": 28, "label": 14}
 WIDTHS |= {"decision": 12, "new label": 14, "judge": 12}
+_NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 class SheetPair(NamedTuple):
@@ -48,10 +51,14 @@ def _changes(pair: SheetPair) -> str:
     return "; ".join(" → ".join(text.strip() or "(nothing)" for text in both) for both in sides)[:MAX_CELL_CHARACTERS]
 
 
+def _escaped(text: str) -> str:
+    """What XML cannot hold goes in the workbook's own notation, as in `_x0007_`."""
+    return _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match.group()):04X}_", text)
+
+
 def write_sheet(path: Path, pairs: Sequence[SheetPair], classes: Sequence[str]) -> None:
     """The judge's column is hidden, so that it sways nobody."""
     import openpyxl
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
     from openpyxl.styles import Alignment, Font
     from openpyxl.utils import get_column_letter
     from openpyxl.worksheet.datavalidation import DataValidation
@@ -70,7 +77,7 @@ def write_sheet(path: Path, pairs: Sequence[SheetPair], classes: Sequence[str]) 
     wrapped = Alignment(wrap_text=True, vertical="top")
     for number, row in enumerate([[*WIDTHS], *([key, *cells] for key, cells in rows.items())], 1):
         for column, text in enumerate(row, 1):
-            cell = sheet.cell(number, column, ILLEGAL_CHARACTERS_RE.sub(" ", text) or None)
+            cell = sheet.cell(number, column, _escaped(text) or None)
             # Text stays text, when the file is opened and when the cell is edited: `=1+1` is no formula.
             cell.data_type, cell.number_format, cell.quotePrefix, cell.alignment = "s", "@", bool(text), wrapped
     unused = ["judge", *["original 2", "edited 2"] * (len(pairs[0].original) == 1)]
@@ -83,7 +90,8 @@ def write_sheet(path: Path, pairs: Sequence[SheetPair], classes: Sequence[str]) 
             sheet.add_data_validation(DataValidation("list", f'"{listed}"', allow_blank=True, sqref=cells))
     sheet.auto_filter.ref = sheet.dimensions
     with atomically(path) as partial:
-        book.save(partial)
+        book.save(content := io.BytesIO())
+        partial.write_bytes(content.getvalue())
 
 
 def _decision(row: dict[str, str], where: str) -> tuple[str, str]:
@@ -104,7 +112,7 @@ def read_sheet(path: Path) -> list[SheetPair]:
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     wanted = [name for name in WIDTHS if name != "changes"]
-    columns = read_file(path, wanted, Source(file=[str(path)], text=["original"])).columns
+    columns = read_file(path, wanted, Source(file=[str(path)], text=["original"], label="judge")).columns
     suffixes = ["", " 2"][: 1 + any(map(str.strip, columns["original 2"]))]
     pairs = []
     for cells in zip(*columns.values(), strict=True):

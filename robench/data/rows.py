@@ -7,18 +7,16 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from robench.config.source import Source, Subset
-from robench.data.labels import align_rows, label_key
+from robench.config.source import PART, ROW, Source, Subset
+from robench.data.labels import align_rows, from_one_hot, label_key
 from robench.data.preparation import planted, tidy_fever
-from robench.data.sources import read_parts
+from robench.data.sources import at_hand, read_parts
 from robench.data.table import MAX_TEXT_CHARACTERS, Table, folded
 from robench.errors import InputError
 from robench.hashing import KEY_LENGTH
 from robench.text.words import Fields
 
 ID_LENGTH = 10
-PART, ROW = "_part", "_row"
-"""Columns that every source has: the split or file that a row came from, and its number there."""
 
 
 class Example(NamedTuple):
@@ -60,11 +58,8 @@ def row_id(fields: Fields, label: str) -> str:
 
 
 def load_rows(source: Source, labels: list[str]) -> Rows:
-    tag_names = list(
-        dict.fromkeys(filter(None, [source.group, source.cells, *source.slices, *source.stratify, *source.categories]))
-    )
-    named = filter(None, [*source.text, source.label, *tag_names, source.subset.key if source.subset else None])
-    wanted = [name for name in dict.fromkeys(named) if name not in (PART, ROW)]
+    source = at_hand(source)
+    tag_names, wanted = source.tag_columns, source.columns
     chosen = _chosen_keys(source.subset) if source.subset else set()
     found: list[tuple[Fields, str, int, dict[str, str]]] = []
     read = left_out = 0
@@ -121,8 +116,11 @@ def _labels(table: Table, source: Source, labels: list[str], size: int, part: st
     if not source.label:
         return [""] * size
     try:
-        names = table.class_names.get(source.label, [])
-        return align_rows(table.columns[source.label], names, source, source.classes(labels))
+        first, *others = source.label_columns
+        if others:
+            values = from_one_hot({name: table.columns[name] for name in source.label_columns})
+            return align_rows(values, [], source, source.classes(labels))
+        return align_rows(table.columns[first], table.class_names.get(first, []), source, source.classes(labels))
     except InputError as error:
         raise InputError(f"{part}: {error}") from None
 

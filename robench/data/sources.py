@@ -4,17 +4,21 @@ import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 from urllib.request import urlopen
 
 from robench.config.source import Source
 from robench.data.demo import demo_table
-from robench.data.readers import read_file
-from robench.data.table import Table, as_text, check_row_count, find_column
+from robench.data.folders import read_folder
+from robench.data.readers import arrow_columns, read_file
+from robench.data.table import Table, check_row_count
 from robench.errors import InputError, first_line, listing
-from robench.files import atomically, cache_root
+from robench.files import STORE_MARK, atomically, cache_root
 from robench.hashing import digest, file_digest
 from robench.notes import note
+
+if TYPE_CHECKING:
+    from datasets import Dataset
 
 
 class NeedsManualDownload(InputError):
@@ -26,7 +30,8 @@ def read_parts(source: Source, wanted: Sequence[str]) -> dict[str, Table]:
     if source.templates:
         return {source.templates: demo_table(source.templates)}
     if source.hub:
-        return {split: _hub_table(dataset, wanted) for split, dataset in open_hub(source).items()}
+        parts = read_folder(Path(source.hub), wanted, source) if Path(source.hub).is_dir() else None
+        return parts or {split: dataset_columns(dataset, wanted) for split, dataset in open_hub(source).items()}
     paths = local_files(source)
     names = [path.name for path in paths]
     return {
@@ -41,7 +46,7 @@ def _data_folder(*parts: str) -> Path | None:
     return path if path and path.exists() else None
 
 
-def open_hub(source: Source) -> dict[str, Any]:
+def open_hub(source: Source) -> dict[str, "Dataset"]:
     import datasets
 
     assert source.hub
@@ -64,15 +69,19 @@ def open_hub(source: Source) -> dict[str, Any]:
     return dict(splits)
 
 
-def _hub_table(dataset: Any, wanted: Sequence[str]) -> Table:
+def dataset_columns(dataset: "Dataset", wanted: Sequence[str]) -> Table:
     check_row_count(dataset.num_rows)
-    table = Table({})
-    for name in wanted:
-        column = dataset.column_names[find_column(name, dataset.column_names)]
-        table.columns[name] = [as_text(cell) for cell in dataset.with_format("arrow")[:][column].to_pylist()]
-        if names := getattr(dataset.features[column], "names", None):
-            table.class_names[name] = names
-    return table
+    table = dataset.with_format("arrow")[:]
+    return arrow_columns(table.replace_schema_metadata(dataset.features.arrow_schema.metadata), wanted)
+
+
+def at_hand(source: Source) -> Source:
+    """The source, or the file under `otherwise` where that is under ROBENCH_DATA and the source is not."""
+    if source.otherwise and source.published:
+        folder, copy = source.published.folder, source.otherwise
+        if not _data_folder("files", folder, source.file[0]) and _data_folder("files", folder, copy.file):
+            return source.model_copy(update={"file": [copy.file], "label": copy.label or source.label})
+    return source
 
 
 def local_files(source: Source) -> list[Path]:
@@ -108,6 +117,7 @@ def _published_file(source: Source, index: int) -> Path:
                     with urlopen(url, timeout=30) as response, partial.open("wb") as file:
                         shutil.copyfileobj(response, file)
                     verify(partial, url)
+                (path.parent / STORE_MARK).touch()
             except (OSError, ValueError) as error:
                 raise InputError(f"Cannot download {url} ({first_line(error)}). Save it as {place}.") from None
     verify(path, path)

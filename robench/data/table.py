@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+
+import numpy as np
 
 from robench.errors import InputError, listing, unknown
 
@@ -25,12 +26,17 @@ def check_row_count(count: int) -> None:
         raise InputError(f"it has more than {MAX_ROWS:,} rows, which is the limit. Give a part of it.")
 
 
-def as_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
+def check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError("it holds more than 2 GB, which is the limit. Give a part of it.")
+
+
+def as_text(value: object) -> str:
+    if isinstance(value, str):  # JSON can hold half of an emoji, as in tweets cut short. No tokenizer accepts that.
+        return value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
-    if isinstance(value, list | dict | bytes):
+    if isinstance(value, list | tuple | set | dict | bytes | np.ndarray):
         raise InputError(
             f"a cell holds a {type(value).__name__}, not one text or label. For nested JSON, name the value by its "
             "path, as in `info.0.score`. Multi-label data is not supported."

@@ -1,14 +1,17 @@
 """What English words mean and do: tags, polarity, synonyms and stopwords."""
 
+import zipfile
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache, cached_property, lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ClassVar
 
 from robench.errors import InputError
-from robench.hashing import digest, files_digest
+from robench.hashing import digest
 from robench.text import wordnet
 
 NLTK_PACKAGES = {
@@ -158,14 +161,28 @@ def _require_nltk(packages: list[str]) -> str:
     import nltk
 
     absent = [Path(package).name for package in packages if not find_nltk_package(package)]
-    if absent and not nltk.download(absent, quiet=True):
+    if absent:
+        with suppress(OSError):
+            nltk.download(absent, quiet=True)
+    if not all(map(find_nltk_package, packages)):
         raise InputError(
             f"NLTK data is missing and could not be downloaded. Run `python -m nltk.downloader {' '.join(absent)}` "
-            "where the internet is reachable, and point NLTK_DATA at its folder. All but WordNet's synonyms have "
+            "where the internet is reachable, and point NLTK_DATA at its folder. Behind a proxy that you trust, NLTK "
+            "needs NLTK_ALLOW_PROXIED_URLOPEN=1. All but WordNet's synonyms have "
             "substitutes that need no download: --set lexicon=packaged."
         )
     places = [place for place in map(find_nltk_package, packages) if place]
-    return files_digest(file for place in places for file in (place, *place.rglob("*")) if file.is_file())
+    return digest([_package_digest(place) for place in places])
+
+
+def _package_digest(place: Path) -> str:
+    """The same for a package's zip file and for the folder that it unpacks to. A zip lists its files' checksums."""
+    if place.is_dir():
+        checksums = {path.name: zlib.crc32(path.read_bytes()) for path in place.rglob("*") if path.is_file()}
+    else:
+        with zipfile.ZipFile(place) as archive:
+            checksums = {Path(file.filename).name: file.CRC for file in archive.infolist() if not file.is_dir()}
+    return digest({name: checksum for name, checksum in checksums.items() if not name.startswith(".")})
 
 
 def _sign(value: float) -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from robench.errors import InputError
-from robench.files import decode
+from robench.files import read_text
 
 MAX_BYTES = 2_000_000_000
 
@@ -24,7 +24,7 @@ def read_vectors(path: Path) -> dict[str, np.ndarray]:
         raise InputError(f"{path.name} is binary or packed. Give word vectors as text, with one word on each line.")
     found: dict[str, np.ndarray] = {}
     size = 0
-    for number, line in enumerate(io.StringIO(decode(path.read_bytes())[0], newline=None), 1):
+    for number, line in enumerate(io.StringIO(read_text(path), newline=None), 1):
         cells = [cell for cell in line.rstrip().replace("\t", " ").split(" ") if cell]
         if not cells or (not found and len(cells) == 2 and all(map(str.isdigit, cells))):  # word2vec's sizes
             continue

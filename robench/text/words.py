@@ -1,5 +1,6 @@
 """The one word segmenter, shared by generators, edit rates and attributions."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import regex
@@ -8,11 +9,15 @@ Fields = tuple[str, ...]
 
 _IDEOGRAPH = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}_]--{_IDEOGRAPH}]"
+# Longer than nearly any word of these scripts, which put no space between words. Without a dictionary it cannot be cut.
+_UNSPACED_RUN = r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{13,}"
 _TOKEN = regex.compile(
     rf"""
     (?P<markup>
         (?:https?://|www\.)\S+ | \w[\w.+-]{{0,63}}@\w[\w.-]* | [@\#$]\p{{L}}\w*
-      | </?[A-Za-z][A-Za-z0-9_]{{0,20}}\ ?/?> | <\|\w{{1,20}}\|> | \[[A-Z]{{2,10}}\] | -[LR][RSC]B-
+      | <[A-Za-z][\w:-]{{0,20}} \s (?=[^<>]{{0,200}}=) (?:"[^"<]{{0,2000}}"|'[^'<]{{0,2000}}'|[^<>]){{1,2000}}+ >
+      | <!--[^>]{{0,2000}}> | {_UNSPACED_RUN}
+      | </?[A-Za-z][\w:-]{{0,20}}\ ?/?> | <\|\w{{1,20}}\|> | \[[A-Z]{{2,10}}\] | -[LR][RSC]B-
       | &\#?\w{{2,8}}; | {_LETTER}{{0,40}}+(?:\\u[0-9a-fA-F]{{4}}(?:[a-z]{{1,2}}\b)?)+ | \\n
     )
     | (?P<word>
@@ -34,6 +39,16 @@ class Span(NamedTuple):
     field: int
     start: int
     end: int
+
+    def holds(self, other: "Span") -> bool:
+        return self.field == other.field and self.start <= other.start and other.end <= self.end
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.field == other.field and self.start < other.end and other.start < self.end
+
+
+def whole(fields: Fields) -> tuple[Span, ...]:
+    return tuple(Span(field, 0, len(text)) for field, text in enumerate(fields))
 
 
 class Word(NamedTuple):
@@ -57,6 +72,13 @@ def words(fields: Fields) -> list[Word]:
     ]
 
 
+def words_within(fields: Fields, seen: Sequence[Span]) -> list[Word]:
+    """The words that lie whole in the part of each field that a model sees."""
+    # Segmenting a little past the end shows whether the last word is whole.
+    near = tuple(text[: span.end + 100] for text, span in zip(fields, seen, strict=True))
+    return [word for word in words(near) if seen[word.field].holds(word.span)]
+
+
 def tokens(text: str) -> list[str]:
     """Words and everything between them but spaces, as a tagger wants them."""
     return [match.group() for match in _TOKEN.finditer(text)]
@@ -64,6 +86,10 @@ def tokens(text: str) -> list[str]:
 
 def token_spans(text: str) -> list[tuple[int, int]]:
     return [match.span() for match in _TOKEN.finditer(text)]
+
+
+def lacks_spaces(text: str) -> bool:
+    return 2 * sum(map(len, regex.findall(_UNSPACED_RUN, text))) > len(text)
 
 
 def is_negation(word: str) -> bool:
