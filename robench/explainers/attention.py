@@ -13,10 +13,8 @@ if TYPE_CHECKING:
 @explainers.register("attention", encoders_only=True)
 def attention(classifier: "Classifier", questions: Sequence[Question]) -> list[Attribution]:
     """The first token's attention in the last layer, averaged over heads. It is the same for every class."""
-    from robench.models.encoding import TokenSpans
-
     encodings = classifier.encoder.encode([question.fields for question in questions])
     return [
-        Attribution(TokenSpans.of(encoding).pool(paid, question.spans))
+        Attribution(encoding.spans.pool(paid, question.spans))
         for question, encoding, paid in zip(questions, encodings, classifier.attention(encodings), strict=True)
     ]

@@ -24,8 +24,6 @@ def integrated_gradients(
     """Integrated gradients of the class probability from an all-padding text, batched, for texts and pairs."""
     from scipy.special import softmax
 
-    from robench.models.encoding import TokenSpans
-
     nodes, weights = np.polynomial.legendre.leggauss(steps)
     encodings = classifier.encoder.encode([question.fields for question in questions])
 
@@ -44,7 +42,7 @@ def integrated_gradients(
         token_scores = weights / 2 @ np.array([scores for _, scores in path])
         empty, full = (softmax(logits)[question.target] for logits, _ in end)
         error = abs(float(token_scores.sum() - (full - empty)))
-        attributions.append(Attribution(TokenSpans.of(encoding).pool(token_scores, question.spans), error))
+        attributions.append(Attribution(encoding.spans.pool(token_scores, question.spans), error))
     return attributions
 
 
@@ -55,17 +53,13 @@ def transformers_interpret(
     """The transformers-interpret package, one text at a time. Single texts only; needs the `interpret` extra."""
     from transformers_interpret import SequenceClassificationExplainer
 
-    from robench.models.encoding import TokenSpans
-
     class Explainer(SequenceClassificationExplainer):
         def _clean_text(self, text: str) -> str:
             return text  # its own puts spaces round punctuation, and so explains another text
 
         def encode(self, text: str) -> list[int]:
             encoding = classifier.encoder.encode([(text,)])[0]
-            return [
-                each for each, special in zip(encoding.ids, encoding.special_tokens_mask, strict=True) if not special
-            ]
+            return np.array(encoding.ids)[encoding.spans.fields >= 0].tolist()
 
     explainer = Explainer(classifier.network, classifier.tokenizer)
     attributions = []
@@ -75,5 +69,5 @@ def transformers_interpret(
         if len(pieces) != len(encoding):
             raise InputError("transformers-interpret does not fit this model's tokenizer. Use integrated-gradients.")
         scores = np.array([score for _, score in pieces])
-        attributions.append(Attribution(TokenSpans.of(encoding).pool(scores, question.spans)))
+        attributions.append(Attribution(encoding.spans.pool(scores, question.spans)))
     return attributions

@@ -53,10 +53,14 @@ def lime(
         part = questions[start : start + step]
         for question, seen in zip(part, classifier.seen([each.fields for each in part]), strict=True):
             # The rest is cut off, or removing a word would let the model read on.
-            fields = tuple(text[:end] for text, end in zip(question.fields, seen, strict=True))
-            visible = [index for index, span in enumerate(question.spans) if span.end <= seen[span.field]]
+            fields = tuple(text[start:end] for text, (_, start, end) in zip(question.fields, seen, strict=True))
+            visible = [index for index, span in enumerate(question.spans) if seen[span.field].holds(span)]
+            spans = [
+                Span(field, start - seen[field].start, end - seen[field].start)
+                for field, start, end in (question.spans[index] for index in visible)
+            ]
             kept = kept_words(len(visible), samples) if visible else np.empty((0, 0), dtype=bool)
-            jobs.append((question, visible, kept, _copies(fields, [question.spans[i] for i in visible], kept)))
+            jobs.append((question, visible, kept, _copies(fields, spans, kept)))
         distinct = list(dict.fromkeys(copy for *_, copies in jobs for copy in copies))
         answers = dict(zip(distinct, softmax(classifier.logits(distinct), axis=1), strict=True))
         for question, visible, kept, copies in jobs:

@@ -12,15 +12,21 @@ from robench.errors import InputError
 from robench.explainers import Question
 from robench.generators.parts import Recipe
 from robench.generators.requests import Attribute, Embed, Fill, Gradient, Infer, Request, Score, Write
-from robench.generators.task import Limits, OutOfQueries, Task, steps
+from robench.generators.searches.greedy import ranked_greedy
+from robench.generators.searches.label_only import label_only
+from robench.generators.task import Limits, OutOfQueries, Steps, Task, steps
 from robench.hashing import digest, random_stream
+from robench.models.function import FunctionClassifier
 from robench.registry import explainers
 from robench.text.edits import Draft, apply, words_changed
 from robench.text.lexicons import Lexicon
+from robench.text.words import whole
 
 Goal = Literal["flip", "miss"]
 """Change the prediction, or miss the gold label."""
 OUTCOMES = ("flipped", "not-flipped", "no-candidates", "out-of-edits", "out-of-queries", "already-wrong", "unconfirmed")
+LABEL_ONLY = "label only"
+"""In a tally: the victim gave no score that a search could follow."""
 _UNSEEN_MARGIN = 2000
 """Characters past the model's reach that a search keeps, so that a query costs no more for a longer text."""
 _ITEMS_AT_ONCE = 4096
@@ -55,8 +61,11 @@ def run_searches(
     for example, own_logits, own_seen in zip(examples, logits, seen, strict=True):
         target = classifier.labels.index(example.label) if goal == "miss" else int(own_logits.argmax())
         rng = random_stream(stream, example.id)
-        near = tuple(text[: end + _UNSEEN_MARGIN] for text, end in zip(example.fields, own_seen, strict=True))
-        tasks.append(Task(near, own_seen, own_logits, classifier.labels, target, recipe, limits, models.lexicon, rng))
+        near = tuple(text[: span.end + _UNSEEN_MARGIN] for text, span in zip(example.fields, own_seen, strict=True))
+        special = classifier.special_spans(near)
+        tasks.append(
+            Task(near, own_seen, special, own_logits, classifier.labels, target, recipe, limits, models.lexicon, rng)
+        )
 
     drafts, exhausted = _advance(tasks, models, finished_one)
     for task, draft in zip(tasks, drafts, strict=True):
@@ -75,7 +84,7 @@ def run_searches(
             "words": len(task.words),
             "words_changed": words_changed(task.fields, task.text(draft)),
             "queries": task.queries,
-            "truncated": seen[index] != tuple(map(len, example.fields)),
+            "truncated": seen[index] != whole(example.fields),
             "tally": dict(task.tally),
         }
         for index, (example, task, draft) in enumerate(zip(examples, tasks, drafts, strict=True))
@@ -91,9 +100,7 @@ def _outcome(task: Task, draft: Draft, final_class: int, exhausted: bool) -> str
         return "unconfirmed"
     if exhausted:
         return "out-of-queries"
-    if (draft and not task.has_room(draft) and not task.recipe.search.is_noise) or (
-        not draft and task.tally["edit budget"]
-    ):
+    if draft and not task.has_room(draft) and not task.recipe.search.is_noise:
         return "out-of-edits"
     return "not-flipped" if draft or task.tally["candidates"] else "no-candidates"
 
@@ -107,11 +114,22 @@ def _check_contract(task: Task, draft: Draft) -> None:
         raise InputError("The generator edited a frozen field, or text that the model does not see.")
 
 
+def _search(task: Task, classifier: Any) -> Steps[Draft]:
+    search = task.recipe.search
+    if "gradients" in search.needs and not search.explainer and not classifier.has_gradients:
+        search = ranked_greedy()
+    draft = yield from task.search(search.run)
+    if isinstance(classifier, FunctionClassifier) and task.is_flat and not search.writer:
+        task.tally[LABEL_ONLY] = 1
+        return draft if task.best.flipped else (yield from task.search(label_only))
+    return draft
+
+
 def _advance(tasks: Sequence[Task], models: Models, finished_one: Callable[[], Any]) -> tuple[list[Draft], set[int]]:
     drafts: list[Draft] = [()] * len(tasks)
     exhausted: set[int] = set()
     searches = {
-        index: steps(task.search() if task.editable and not task.start.flipped else ())
+        index: steps(_search(task, models.classifier) if task.editable and not task.start.flipped else ())
         for index, task in enumerate(tasks)
     }
     waiting: dict[type, dict[int, Any]] = defaultdict(dict)
@@ -223,8 +241,10 @@ def total_tally(cases: Sequence[dict[str, Any]]) -> Counter[str]:
     return sum((Counter(case["tally"]) for case in cases), Counter[str]())
 
 
-def require_candidates(cases: Sequence[dict[str, Any]], title: str) -> None:
-    """A generator that proposes nothing would otherwise pass for a robust model."""
+def require_candidates(cases: Sequence[dict[str, Any]], title: str, to_train_on: bool) -> None:
+    """A generator that proposes nothing is broken, unless the texts are only too short for the edit limit."""
+    if not to_train_on and total_tally(cases)["edit budget"]:
+        return
     attempted = [case for case in cases if case["outcome"] != "already-wrong"]
     if attempted and not any(case["edits"] or case["tally"].get("candidates") for case in attempted):
         rejections = total_tally(cases)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import reduce
 from inspect import isgenerator
 from itertools import islice, product
@@ -15,7 +15,7 @@ from robench.generators.parts import Proposer, Recipe
 from robench.generators.requests import Attribute, Gradient, Request, Score
 from robench.text.edits import Draft, Edit, apply, with_edit
 from robench.text.lexicons import Lexicon
-from robench.text.words import Fields, Word, words
+from robench.text.words import Fields, Span, Word, words_within
 
 Result = TypeVar("Result")
 Steps = Generator[Request, Any, Result]
@@ -53,7 +53,8 @@ class Task:
     def __init__(
         self,
         fields: Fields,
-        seen: Sequence[int],
+        seen: Sequence[Span],
+        special: Sequence[Span],
         logits: np.ndarray,
         classes: Sequence[str],
         target: int,
@@ -64,11 +65,9 @@ class Task:
     ) -> None:
         self.fields, self.target, self.recipe, self.lexicon, self.rng = fields, target, recipe, lexicon, rng
         self.classes = classes
-        # Segmenting a little past the end shows whether the last word that the model sees is whole.
-        visible = tuple(text[: end + 100] for text, end in zip(fields, seen, strict=True))
-        self.words = [word for word in words(visible) if word.end <= seen[word.field]]
+        self._open, self._special = [seen[field] for field in limits.fields], special
+        self.words = [word for word in words_within(fields, seen) if not any(map(word.span.overlaps, special))]
         self.open_words = [word for word in self.words if word.field in limits.fields]
-        self._open_ends = {field: seen[field] for field in limits.fields}
         self.tally: Counter[str] = Counter()
         """Candidates, and rejections by constraint."""
         self.similarity: dict[Edit, float] = {}
@@ -87,8 +86,8 @@ class Task:
         return refusal is None
 
     def reaches(self, edit: Edit) -> bool:
-        """Whether it lies in an editable field, within what the model sees."""
-        return edit.end <= self._open_ends.get(edit.field, -1)
+        """Whether it lies in an editable field, within what the model sees, and clear of its special tokens."""
+        return any(span.holds(edit.span) for span in self._open) and not any(map(edit.span.overlaps, self._special))
 
     def text(self, draft: Draft) -> Fields:
         return apply(self.fields, draft)
@@ -151,9 +150,16 @@ class Task:
                 return Scored(flip.draft, self.start.margin + 1, self.start.log_doubt - 1, False)
         return flip
 
-    def search(self) -> Steps[Draft]:
-        """Run the recipe. Some searches keep their edits whatever they score, so a refused flip is caught here too."""
-        draft = tuple(sorted((yield from steps(self.recipe.search.run(self)))))
+    @property
+    def is_flat(self) -> bool:
+        """Whether edits were scored, and none moved the margin short of a flip, as when a model gives labels alone."""
+        return len(self._known) > 1 and all(
+            each.flipped or each.margin == self.start.margin for each in self._known.values()
+        )
+
+    def search(self, run: Callable[["Task"], "Steps[Draft] | Draft"]) -> Steps[Draft]:
+        """Some searches keep their edits whatever they score, so a refused flip is caught here too."""
+        draft = tuple(sorted((yield from steps(run(self)))))
         if draft == self.best.draft or not any(constraint.flip for constraint in self.recipe.constraints):
             return draft
         (scored,) = yield from self.probe([draft])

@@ -6,7 +6,7 @@ from typing import Any
 from robench.judges import Judge, Pair
 from robench.registry import judges
 from robench.text.edits import changed_passages
-from robench.text.words import Fields
+from robench.text.words import Fields, whole
 
 MODELS = ("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "FacebookAI/roberta-large-mnli")
 """The default, and the one that judges when the default is itself the victim."""
@@ -20,7 +20,7 @@ def _answers(classifier: Any, texts: Sequence[Fields]) -> dict[Fields, str]:
 
 
 def _is_read_whole(classifier: Any, texts: Sequence[Fields]) -> bool:
-    return classifier.seen(texts) == [tuple(map(len, fields)) for fields in texts]
+    return classifier.seen(texts) == [whole(fields) for fields in texts]
 
 
 @judges.register("nli")
@@ -32,7 +32,8 @@ def nli(*, model: str = MODELS[0]) -> Judge:
         decidable = [
             pair
             for pair, seen in zip(pairs, classifier.seen([pair.original for pair in pairs]), strict=True)
-            if pair.label in ("", before[pair.original]) and all(edit.end <= seen[edit.field] for edit in pair.edits)
+            if pair.label in ("", before[pair.original])
+            and all(seen[edit.field].holds(edit.span) for edit in pair.edits)
         ]
         after = _answers(classifier, [pair.edited for pair in decidable])
         verdicts = {pair: after[pair.edited] == before[pair.original] for pair in decidable}

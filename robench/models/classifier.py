@@ -1,23 +1,22 @@
 """A sequence classifier: logits, and gradients with respect to its word embeddings."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from tokenizers import Encoding
 from torch import Tensor
 
-from robench.data.labels import label_key
+from robench.data.labels import columns_by_class, label_key
 from robench.errors import InputError
-from robench.models.checkpoints import OWN_TYPE, BlackBox, Checkpoint, class_names
-from robench.models.encoding import TextEncoder, TokenSpans, padded
+from robench.models.checkpoints import OWN_TYPE, Checkpoint, class_names
+from robench.models.encoding import TextEncoder, Tokens, TokenSpans, padded
 from robench.models.kernels import last_per_token_layer, only_at
-from robench.models.loading import length_limit, load_classifier_network, load_tokenizer, place, quietly
+from robench.models.loading import is_adapted, length_limit, load_classifier_network, load_tokenizer, place, quietly
 from robench.models.runtime import Runtime
 from robench.text.words import Fields, Span
 
@@ -26,6 +25,7 @@ PADDING_SAFE = (
     *("bert", "roberta", "xlm-roberta", "camembert", "electra", "albert", "distilbert", "mpnet", "modernbert"),
     *("deberta", "deberta-v2", "bart", "gpt2", OWN_TYPE),
 )
+SEQUENCE_FIRST = ("xlnet",)
 
 
 class Classifier:
@@ -33,36 +33,72 @@ class Classifier:
         self,
         network: Any,
         tokenizer: Any,
-        labels: list[str],
+        outputs: Sequence[str],
         runtime: Runtime,
         max_length: int | None = None,
         trainable: bool = False,
     ) -> None:
-        if network.config.pad_token_id is None:
-            if tokenizer.pad_token is None:
-                tokenizer.pad_token = tokenizer.eos_token
-            network.config.pad_token_id = tokenizer.pad_token_id
-        limit = length_limit(network, tokenizer)
+        """`outputs` has the class of each of the network's logits."""
+        limit, self._config = length_limit(network, tokenizer), network.config.get_text_config()
         self.network, self.tokenizer = place(network, runtime, trainable), tokenizer
-        self.labels, self.runtime = labels, runtime
-        self.encoder = TextEncoder(tokenizer, min(max_length or limit, limit), network.config.pad_token_id)
-        self.can_pad = network.config.model_type in PADDING_SAFE
+        self.outputs, self.labels, self.runtime = list(outputs), list(dict.fromkeys(outputs)), runtime
+        pad_ids = [getattr(self._config, "pad_token_id", None), tokenizer.pad_token_id, tokenizer.eos_token_id, 0]
+        pad_id = next(index for index in pad_ids if index is not None and index >= 0)
+        self.encoder = TextEncoder(tokenizer, min(max_length or limit, limit), pad_id)
+        self.can_pad = network.config.model_type in PADDING_SAFE and "attention_mask" in tokenizer.model_input_names
         self._last_layer = last_per_token_layer(network)
         self._word_vectors: dict[str, np.ndarray] = {}
+        self.table: torch.nn.Module | None = None
+        """The word embeddings. A model that hashes characters has none."""
+        with suppress(NotImplementedError):
+            self.table = network.get_input_embeddings()
+
+    @contextmanager
+    def _padding(self, inputs: dict[str, Tensor]) -> Iterator[dict[str, Tensor]]:
+        """A decoder reads a text at its last token that is no padding. Without a padding id, lend it one."""
+        if getattr(self._config, "pad_token_id", None) is not None:
+            yield inputs
+            return
+        ids, real = inputs["input_ids"], inputs["attention_mask"].bool()
+        last_ids = ids.gather(1, real.sum(1, keepdim=True) - 1)[:, 0].tolist()
+        self._config.pad_token_id = min(set(range(len(ids) + 1)).difference(last_ids))
+        try:
+            yield inputs | {"input_ids": torch.where(real, ids, self._config.pad_token_id)}
+        finally:
+            self._config.pad_token_id = None
 
     def forward(self, inputs: dict[str, Tensor]) -> Tensor:
+        """One logit for each of `labels`."""
         first = torch.zeros_like(inputs["input_ids"][:, 0])
-        with self.runtime.autocast(), only_at(self._last_layer, first):
-            return self.network(**inputs).logits.float()
+        with self.runtime.autocast(), only_at(self._last_layer, first), self._padding(inputs) as given:
+            logits = self.network(**given).logits.float()
+        if logits.shape[1] == 1:  # the sigmoid of one logit is the softmax of it and zero
+            logits = torch.cat([torch.zeros_like(logits), logits], dim=1)
+        if len(self.labels) < len(self.outputs):
+            return torch.stack([logits[:, columns].amax(1) for columns in columns_by_class(self.outputs)], dim=1)
+        return logits
 
-    def tensors(self, encodings: Sequence[Encoding]) -> dict[str, Tensor]:
-        return self.encoder.tensors(encodings, self.runtime.device)
+    def tensors(self, encodings: Sequence[Tokens]) -> dict[str, Tensor]:
+        inputs = self.encoder.tensors(encodings, self.runtime.device)
+        if (largest := int(inputs["input_ids"].max())) >= getattr(self.table, "num_embeddings", largest + 1):
+            raise InputError(
+                f"The tokenizer gives the id {largest}, which the model lacks. Give its own with --tokenizer."
+            )
+        return inputs
 
-    def _batched(self, encodings: Sequence[Encoding], compute: Callable[[list[int], dict[str, Tensor]], Any]) -> list:
+    def batch_kinds(self, encodings: Sequence[Tokens]) -> list[tuple[int, int]]:
+        """Texts share a batch only if these are equal. BART and its kin want as many end marks in each."""
+        end = self.network.config.eos_token_id if self.network.config.is_encoder_decoder else None
+        return [
+            (0 if self.can_pad else len(tokens), tokens.ids.count(end) if end is not None else 0)
+            for tokens in encodings
+        ]
+
+    def _batched(self, encodings: Sequence[Tokens], compute: Callable[[list[int], dict[str, Tensor]], Any]) -> list:
         return self.runtime.in_batches(
             [len(each) for each in encodings],
             lambda batch: compute(batch, self.tensors([encodings[index] for index in batch])),
-            self.can_pad,
+            self.batch_kinds(encodings),
         )
 
     @torch.no_grad()
@@ -70,27 +106,39 @@ class Classifier:
         rows = self._batched(self.encoder.encode(texts), lambda _, inputs: self.forward(inputs).cpu().numpy())
         return _finite(np.array(rows, dtype=float).reshape(len(texts), len(self.labels)))
 
-    def seen(self, texts: Sequence[Fields]) -> list[tuple[int, ...]]:
-        """How many characters of each field the model sees."""
+    def seen(self, texts: Sequence[Fields]) -> list[tuple[Span, ...]]:
+        """The part of each field that the model sees."""
         return [self.encoder.seen(*each) for each in zip(texts, self.encoder.encode(texts), strict=True)]
+
+    def special_spans(self, fields: Fields) -> list[Span]:
+        return self.encoder.special_spans(fields)
+
+    @property
+    def has_gradients(self) -> bool:
+        return self.table is not None and hasattr(self.table, "num_embeddings")
+
+    def _embedded(self, ids: Tensor) -> Tensor:
+        if not self.table or not self.has_gradients:
+            raise InputError("This model has no word embeddings to take a gradient by. Use the explainer lime.")
+        return self.table(ids)
 
     @contextmanager
     def _embedded_as(self, vectors: Tensor) -> Iterator[None]:
         """Swap the result of the word look-up. The ids still go in, so positions and pooling stay the model's own."""
+        config, length, calls = self.network.config, vectors.shape[1], count()
+
+        def swap(_: torch.nn.Module, __: tuple[Tensor], looked_up: Tensor) -> Tensor | None:
+            if next(calls):  # a decoder reads the same text one place to the right, and GPT-2 looks up token types
+                return torch.cat([looked_up[:, :1], vectors[:, :-1]], dim=1) if config.is_encoder_decoder else None
+            if config.model_type in SEQUENCE_FIRST:
+                return vectors.transpose(0, 1)
+            return torch.cat([vectors, looked_up[:, length:]], dim=1)  # Longformer pads to its window
+
+        weight = getattr(self.table, "weight", self.table)
+        tied = (module for module in self.network.modules() if getattr(module, "weight", module) is weight)
         with ExitStack() as hooks:
-            if self.network.config.is_encoder_decoder:  # the decoder reads the same text, one place to the right
-                encoder, decoder = self.network.base_model.encoder, self.network.base_model.decoder
-                hooks.enter_context(encoder.embed_tokens.register_forward_hook(lambda *_: vectors))
-                hooks.enter_context(
-                    decoder.embed_tokens.register_forward_hook(
-                        lambda _, __, own: torch.cat([own[:, :1], vectors[:, :-1]], dim=1)
-                    )
-                )
-            else:
-                # GPT-2 looks token types up in the same table, after the words.
-                pending = [vectors]
-                table = self.network.get_input_embeddings()
-                hooks.enter_context(table.register_forward_hook(lambda *_: pending.pop() if pending else None))
+            for table in (module for module in tied if hasattr(module, "num_embeddings")):
+                hooks.enter_context(table.register_forward_hook(swap))
             yield
 
     def _gradient(
@@ -109,40 +157,37 @@ class Classifier:
 
         def compute(batch: list[int], inputs: dict[str, Tensor]) -> list[Slope]:
             target = self._targets([targets[index] for index in batch])
-            vectors = self.network.get_input_embeddings()(inputs["input_ids"])
+            vectors = self._embedded(inputs["input_ids"])
             gradients, _ = self._gradient(
                 inputs, vectors, lambda logits: logits.gather(1, target)[:, 0] - logits.scatter(1, target, -1e9).amax(1)
             )
             arrays = zip(batch, gradients.cpu().numpy(), vectors.detach().cpu().numpy(), strict=True)
-            return [
-                Slope(TokenSpans.of(encodings[index]), gradient, own, self._word_vector)
-                for index, gradient, own in arrays
-            ]
+            return [Slope(encodings[index].spans, gradient, own, self._vectors_of) for index, gradient, own in arrays]
 
         return self._batched(encodings, compute)
 
-    @cached_property
-    def _table(self) -> np.ndarray:
-        table = self.network.get_input_embeddings()
-        return table(torch.arange(table.num_embeddings, device=self.runtime.device)).detach().cpu().numpy()
-
-    def _word_vector(self, word: str) -> np.ndarray:
-        if word not in self._word_vectors:
-            self._word_vectors[word] = self._table[self.encoder.pieces(word) or [self.encoder.pad_id]].mean(0)
-        return self._word_vectors[word]
+    @torch.no_grad()
+    def _vectors_of(self, words: Sequence[str]) -> np.ndarray:
+        """The mean embedding of each word's pieces."""
+        if new := [word for word in words if word not in self._word_vectors]:
+            pieces = [ids or [self.encoder.pad_id] for ids in self.encoder.pieces(new)]
+            vectors = self._embedded(torch.tensor([*chain(*pieces)], device=self.runtime.device)).cpu().numpy()
+            means = (part.mean(0) for part in np.split(vectors, np.cumsum([len(ids) for ids in pieces])[:-1]))
+            self._word_vectors.update(zip(new, means, strict=True))
+        return np.array([self._word_vectors[word] for word in words])
 
     def along_path(
-        self, encodings: Sequence[Encoding], targets: Sequence[int], shares: Sequence[float], gradients: bool = True
+        self, encodings: Sequence[Tokens], targets: Sequence[int], shares: Sequence[float], gradients: bool = True
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         """Go each share of the way from an all-padding text to the real one, in word-embedding space.
 
         For each point: the logits, and for each token (embedding - padding) · gradient of the target's probability.
         """
-        table = self.network.get_input_embeddings()
+        table = self._embedded
 
         def compute(batch: list[int], inputs: dict[str, Tensor]) -> list[tuple[np.ndarray, np.ndarray]]:
             ids = inputs["input_ids"]
-            special = padded([encodings[index].special_tokens_mask for index in batch], 1, ids.device).bool()
+            special = padded([(encodings[index].spans.fields < 0).tolist() for index in batch], 1, ids.device).bool()
             start = table(torch.where(special, ids, self.encoder.pad_id))
             way = table(ids) - start
             points = start + way * torch.tensor([shares[index] for index in batch]).to(way)[:, None, None]
@@ -163,7 +208,7 @@ class Classifier:
 
         def compute(batch: list[int], inputs: dict[str, Tensor]) -> list[np.ndarray]:
             target = self._targets([targets[index] for index in batch])
-            vectors = self.network.get_input_embeddings()(inputs["input_ids"])
+            vectors = self._embedded(inputs["input_ids"])
             total = torch.zeros_like(vectors)
             for node, weight in zip(nodes.tolist(), weights.tolist(), strict=True):
                 point = vectors * (node + 1) / 2
@@ -174,7 +219,7 @@ class Classifier:
         return self._batched(encodings, compute)
 
     @torch.no_grad()
-    def attention(self, encodings: Sequence[Encoding]) -> list[np.ndarray]:
+    def attention(self, encodings: Sequence[Tokens]) -> list[np.ndarray]:
         """What the first token pays to each token in the last layer, as a mean over the heads."""
         encoder = self.network.base_model
         usual = encoder.config._attn_implementation
@@ -192,6 +237,10 @@ class Classifier:
     def save(self, folder: Path) -> None:
         with quietly():
             self.network.save_pretrained(folder)
+            if is_adapted(self.network):  # for the names of its classes
+                self.network.config.save_pretrained(folder)
+            if self.tokenizer.is_fast:  # the last call's length is no setting of the user's
+                self.tokenizer.backend_tokenizer.no_truncation()
             self.tokenizer.save_pretrained(folder)
 
 
@@ -208,7 +257,7 @@ class Slope:
     tokens: TokenSpans
     gradients: np.ndarray
     vectors: np.ndarray
-    word_vector: Callable[[str], np.ndarray]
+    vectors_of: Callable[[Sequence[str]], np.ndarray]
 
     def steepness(self, span: Span) -> float:
         return float(np.linalg.norm(self.gradients[self.tokens.inside(span)]))
@@ -217,34 +266,7 @@ class Slope:
         """The estimated change of the margin if each of `words` stood at `span`."""
         pieces = self.tokens.inside(span)
         now = (self.gradients[pieces] * self.vectors[pieces]).sum()
-        return np.array([self.word_vector(word) for word in words]) @ self.gradients[pieces].sum(0) - now
-
-
-class FunctionClassifier:
-    """A user's function from texts (strings, or tuples for pairs) to probabilities."""
-
-    BATCH = 64
-
-    def __init__(self, box: BlackBox, labels: list[str]) -> None:
-        self._function, self.labels = box.function, labels
-
-    def logits(self, texts: Sequence[Fields]) -> np.ndarray:
-        inputs = [fields if len(fields) == 2 else fields[0] for fields in texts]
-        parts = [self._call(inputs[start : start + self.BATCH]) for start in range(0, len(inputs), self.BATCH)]
-        return np.log(np.concatenate([np.empty((0, len(self.labels))), *parts]).clip(min=1e-300))
-
-    def _call(self, batch: list[Any]) -> np.ndarray:
-        answer = np.asarray(self._function(batch), dtype=float)
-        fits = answer.shape == (len(batch), len(self.labels))
-        if not (fits and (answer >= 0).all() and np.allclose(answer.sum(1), 1, atol=0.02)):
-            raise InputError(
-                f"The function must return, for each text, {len(self.labels)} probabilities that sum to 1. "
-                f"For {len(batch)} texts it returned an array of shape {answer.shape} that does not."
-            )
-        return answer
-
-    def seen(self, texts: Sequence[Fields]) -> list[tuple[int, ...]]:
-        return [tuple(map(len, fields)) for fields in texts]
+        return self.vectors_of(words) @ self.gradients[pieces].sum(0) - now
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

@@ -1,29 +1,33 @@
 """Text to tokens, by one truncation rule for prediction, attack, attribution and training."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import takewhile
+from operator import eq
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
 from tokenizers import Encoding, Tokenizer
 
-from robench.text.words import Fields, Span
+from robench.errors import InputError
+from robench.text.words import Fields, Span, token_spans, whole
 
-# No ordinary text has this many characters a token, and cutting first keeps a query's cost bounded.
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+# A text with more characters than this for each token that the model reads is shortened before it is encoded.
 CHARACTERS_PER_TOKEN = 24
 
 
 class TokenSpans(NamedTuple):
-    """Where each token stands. The field of a special token is -1."""
+    """Where each token stands. The field of a token that the tokenizer adds is -1."""
 
     fields: np.ndarray
     starts: np.ndarray
     ends: np.ndarray
-
-    @classmethod
-    def of(cls, encoding: Encoding) -> "TokenSpans":
-        fields = np.array([-1 if field is None else field for field in encoding.sequence_ids], dtype=int)
-        return cls(fields, *np.array(encoding.offsets, dtype=int).reshape(-1, 2).T)
 
     def inside(self, span: Span) -> np.ndarray:
         return np.flatnonzero((self.fields == span.field) & (self.starts < span.end) & (self.ends > span.start))
@@ -34,8 +38,29 @@ class TokenSpans(NamedTuple):
         return np.array([token_scores[each].sum() if len(each) else np.nan for each in pieces])
 
 
-def plain_backend(tokenizer: Any) -> Tokenizer:
+@dataclass
+class Tokens:
+    """One text or pair, as the tokenizer encodes it."""
+
+    inputs: dict[str, list[int]]
+    locate: Callable[[], TokenSpans]
+
+    @property
+    def ids(self) -> list[int]:
+        return self.inputs["input_ids"]
+
+    @cached_property
+    def spans(self) -> TokenSpans:
+        return self.locate()
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+def plain_backend(tokenizer: "PreTrainedTokenizerBase") -> Tokenizer:
     """A copy that reads `[MASK]` or `</s>` in a text as text, and neither pads nor truncates."""
+    if not tokenizer.is_fast:
+        raise InputError(f"{tokenizer.name_or_path} has a slow tokenizer, which only a classifier may have.")
     backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
     backend.encode_special_tokens = True
     backend.no_padding()
@@ -51,39 +76,109 @@ def padded(rows: Sequence[Sequence[int]], filler: int, device: torch.device) -> 
 
 
 class TextEncoder:
-    """Past `max_length` tokens, the longer field loses tokens from its end."""
+    """Gives what `tokenizer(text, truncation=True)` gives, with all of the tokenizer's own settings."""
 
-    def __init__(self, tokenizer: Any, max_length: int, pad_id: int) -> None:
-        self.max_length, self.pad_id = max_length, pad_id
-        self._with_types = "token_type_ids" in tokenizer.model_input_names
-        self._backend, self._words = plain_backend(tokenizer), plain_backend(tokenizer)
-        self._backend.enable_truncation(max_length, strategy="longest_first")
-        self._most_characters = max_length * CHARACTERS_PER_TOKEN
+    def __init__(self, tokenizer: "PreTrainedTokenizerBase", max_length: int, pad_id: int) -> None:
+        self.tokenizer, self.max_length, self.pad_id = tokenizer, max_length, pad_id
+        self._keeps_end = tokenizer.truncation_side == "left"
+        specials = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
+        longest_first = sorted(specials.union(tokenizer.all_special_tokens), key=len, reverse=True)
+        self._special = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 
-    def encode(self, texts: Sequence[Fields]) -> list[Encoding]:
-        cut = [tuple(text[: self._most_characters] for text in fields) for fields in texts]
-        encodings = self._backend.encode_batch([fields if len(fields) == 2 else fields[0] for fields in cut])
-        for encoding in encodings:
-            if not len(encoding):  # GPT-2 adds no token of its own, and a network needs one
-                encoding.pad(1, pad_id=self.pad_id)
-        return encodings
+    def encode(self, texts: Sequence[Fields]) -> list[Tokens]:
+        if not texts:
+            return []
+        windows = [self._windows(fields) for fields in texts]
+        parts = [
+            [text[start:end] for text, (_, start, end) in zip(*row, strict=True)]
+            for row in zip(texts, windows, strict=True)
+        ]
+        batch = self.tokenizer(
+            [tuple(fields) if len(fields) == 2 else fields[0] for fields in parts],
+            truncation=True,
+            max_length=self.max_length,
+            verbose=False,
+        )
+        encoded = []
+        for index, fields in enumerate(texts):
+            inputs = {name: rows[index] for name, rows in batch.items()}
+            if not inputs["input_ids"]:  # GPT-2 adds no token of its own, and a network needs one
+                inputs = {name: [1] if name == "attention_mask" else [0] for name in inputs} | {
+                    "input_ids": [self.pad_id]
+                }
+                encoded.append(Tokens(inputs, lambda: TokenSpans(*np.array([[-1], [0], [0]]))))
+            elif batch.encodings:
+                encoded.append(Tokens(inputs, partial(_offsets, batch.encodings[index], windows[index])))
+            else:
+                encoded.append(Tokens(inputs, partial(self._counted_offsets, fields)))
+        return encoded
 
-    def seen(self, fields: Fields, encoding: Encoding) -> tuple[int, ...]:
-        """How many characters of each field the model sees."""
-        if len(encoding) < self.max_length:
-            return tuple(min(len(text), self._most_characters) for text in fields)
-        spans = TokenSpans.of(encoding)
-        ends = [int(spans.ends[spans.fields == field].max(initial=0)) for field in range(len(fields))]
-        return tuple(end if text[end:].strip() else len(text) for text, end in zip(fields, ends, strict=True))
+    def _windows(self, fields: Fields) -> tuple[Span, ...]:
+        """Parts that give the same tokens as the whole fields. What overflows a long pair takes quadratic memory."""
+        if max(map(len, fields)) <= self.max_length * CHARACTERS_PER_TOKEN or not self.tokenizer.is_fast:
+            return whole(fields)
+        encodings = self.tokenizer(list(fields), add_special_tokens=False, verbose=False).encodings
+        windows = []
+        for window, encoding in zip(whole(fields), encodings, strict=True):
+            # The longer field of a pair stays the longer, since that decides which loses the last token.
+            kept = self.max_length * (2 + (len(encoding) == max(map(len, encodings))))
+            if len(encoding) > kept:
+                start, end = encoding.offsets[-kept if self._keeps_end else kept]
+                window = window._replace(start=start) if self._keeps_end else window._replace(end=end)
+            windows.append(window)
+        return tuple(windows)
 
-    def pieces(self, word: str) -> list[int]:
-        return self._words.encode(" " + word, add_special_tokens=False).ids
+    def _counted_offsets(self, fields: Fields) -> TokenSpans:
+        """A slow tokenizer gives no offsets. A word gets the tokens by which it lengthens the text before it."""
+        options = {"truncation": True, "max_length": self.max_length, "return_special_tokens_mask": True}
+        encoded = self.tokenizer([fields if len(fields) == 2 else fields[0]], **options, verbose=False)
+        step = -1 if self._keeps_end else 1
+        places = np.flatnonzero(np.array(encoded["special_tokens_mask"][0]) == 0)[::step]
+        ids, spans = np.array(encoded["input_ids"][0]), np.tile([-1, 0, 0], (len(encoded["input_ids"][0]), 1))
+        for field, text in list(enumerate(fields))[::step]:
+            kept, done = len([*takewhile(bool, map(eq, self._ids(text)[::step], ids[places]))]), 0
+            for start, end in token_spans(text)[::step]:
+                if done >= kept:
+                    break
+                count = min(len(self._ids(text[start:] if self._keeps_end else text[:end])), kept)
+                spans[places[done:count]], done = (field, start, end), max(count, done)
+            places = places[kept:]
+        return TokenSpans(*spans.T)
 
-    def tensors(self, encodings: Sequence[Encoding], device: torch.device) -> dict[str, torch.Tensor]:
+    def _ids(self, text: str) -> list[int]:
+        return self.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
+
+    def seen(self, fields: Fields, tokens: Tokens) -> tuple[Span, ...]:
+        """The part of each field that the model sees."""
+        if len(tokens) < self.max_length:
+            return whole(fields)
+        spans, seen = tokens.spans, []
+        for field, text in enumerate(fields):
+            start = int(spans.starts[spans.fields == field].min(initial=len(text))) if self._keeps_end else 0
+            end = len(text) if self._keeps_end else int(spans.ends[spans.fields == field].max(initial=0))
+            seen.append(Span(field, start if text[:start].strip() else 0, end if text[end:].strip() else len(text)))
+        return tuple(seen)
+
+    def special_spans(self, fields: Fields) -> list[Span]:
+        """Where the tokenizer's special tokens stand in a text, such as a user's entity markers."""
+        return [
+            Span(field, *match.span()) for field, text in enumerate(fields) for match in self._special.finditer(text)
+        ]
+
+    def pieces(self, words: Sequence[str]) -> list[list[int]]:
+        return self.tokenizer([" " + word for word in words], add_special_tokens=False, verbose=False)["input_ids"]
+
+    def tensors(self, encoded: Sequence[Tokens], device: torch.device) -> dict[str, torch.Tensor]:
         inputs = {
-            "input_ids": padded([each.ids for each in encodings], self.pad_id, device),
-            "attention_mask": padded([[1] * len(each) for each in encodings], 0, device),
+            name: padded([tokens.inputs[name] for tokens in encoded], self.pad_id if name == "input_ids" else 0, device)
+            for name in encoded[0].inputs
         }
-        if self._with_types:
-            inputs["token_type_ids"] = padded([each.type_ids for each in encodings], 0, device)
+        if "attention_mask" not in inputs:
+            inputs["attention_mask"] = padded([[1] * len(tokens) for tokens in encoded], 0, device)
         return inputs
+
+
+def _offsets(encoding: Encoding, windows: Sequence[Span]) -> TokenSpans:
+    fields = np.array([-1 if field is None else field for field in encoding.sequence_ids], dtype=int)
+    shifts = np.array([*(window.start for window in windows), 0])[fields]
+    return TokenSpans(fields, *(np.array(encoding.offsets, dtype=int).reshape(-1, 2).T + shifts))

@@ -15,7 +15,20 @@ def onednn_is_faster() -> bool:
     """torch multiplies fp32 matrices with MKL, which leaves AVX-512 unused on AMD processors. oneDNN uses it."""
     name = torch.cpu.get_capabilities().get("cpu_name", "") if hasattr(torch.cpu, "get_capabilities") else ""
     suits = "AMD" in name and torch.backends.cpu.get_cpu_capability() == "AVX512"
-    return suits and torch.backends.mkldnn.is_available() and os.environ.get("ROBENCH_ONEDNN") != "0"
+    return suits and os.environ.get("ROBENCH_ONEDNN") != "0" and onednn_works()
+
+
+def onednn_works() -> bool:
+    """Its operations are private to torch, so another version may lack them or mean something else by them."""
+    weight, inputs = torch.arange(12.0).reshape(3, 4), torch.arange(8.0).reshape(2, 4)
+    try:
+        packed = torch.ops.mkldnn._reorder_linear_weight(weight, None)
+        return all(
+            torch.equal(_product(inputs, each, weight[:, 0].clone()), inputs @ weight.T + weight[:, 0])
+            for each in (weight, packed)
+        )
+    except (AttributeError, RuntimeError, TypeError):
+        return False
 
 
 def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -41,7 +54,9 @@ class _OneDnnLinear:
         inputs = inputs.to(self.dtype)
         if not torch.is_grad_enabled() and not self.weight.requires_grad:
             return _product(inputs, self.packed, self.bias)
-        return _LinearFunction.apply(inputs, self.weight, self.bias, self)
+        # Reshaped out here, since a view that the function itself made could not be changed in place.
+        outputs = _LinearFunction.apply(inputs.reshape(-1, inputs.shape[-1]), self.weight, self.bias, self)
+        return outputs.view(*inputs.shape[:-1], -1)
 
 
 class _LinearFunction(torch.autograd.Function):
@@ -58,9 +73,9 @@ class _LinearFunction(torch.autograd.Function):
         layer, gradient = context.layer, gradients[0].contiguous()
         if not layer.weight.requires_grad:
             return _product(gradient, layer.packed_transpose), None, None, None
-        flat, inputs = gradient.flatten(0, -2), context.saved_tensors[0].flatten(0, -2)
-        bias_gradient = None if layer.bias is None else flat.sum(0)
-        return _product(gradient, layer.weight.t()), _product(flat.t(), inputs.t()), bias_gradient, None
+        (inputs,) = context.saved_tensors
+        bias_gradient = None if layer.bias is None else gradient.sum(0)
+        return _product(gradient, layer.weight.t()), _product(gradient.t(), inputs.t()), bias_gradient, None
 
 
 def use_onednn(network: nn.Module, dtype: torch.dtype = torch.float32) -> None:
@@ -75,6 +90,8 @@ _BERT_LIKE = ("bert", "roberta", "xlm-roberta", "camembert", "electra")
 
 def last_per_token_layer(network: Any) -> nn.Module | None:
     """The first module after the last attention. From there on, no position affects another."""
+    if getattr(network.config, "chunk_size_feed_forward", 0) or hasattr(network, "peft_config"):
+        return None
     if network.config.model_type in _BERT_LIKE:
         return network.base_model.encoder.layer[-1].attention.output
     if network.config.model_type == "distilbert":

@@ -75,28 +75,33 @@ class Runtime:
             yield
 
     def batches(
-        self, lengths: Sequence[int], padding: bool = True, overhead: int = CPU_BATCH_OVERHEAD
+        self, lengths: Sequence[int], kinds: Sequence[tuple[int, ...]] = (), overhead: int = CPU_BATCH_OVERHEAD
     ) -> list[list[int]]:
-        """Indices, longest first, cut so that each batch fits the token budget and holds little padding."""
-        allowance = 0 if not padding else overhead if self.device.type == "cpu" else self.batch_tokens
+        """Indices, longest first, cut so that each batch fits the token budget, holds little padding and one kind."""
+        allowance = overhead if self.device.type == "cpu" else self.batch_tokens
+        kinds = kinds or [()] * len(lengths)
         batches: list[list[int]] = []
         width = padded = 0
-        for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+        for index in sorted(range(len(lengths)), key=lambda index: (kinds[index], lengths[index]), reverse=True):
             padded += width - lengths[index]
-            if not batches or (len(batches[-1]) + 1) * width > self.batch_tokens or padded > allowance:
+            is_new = not batches or kinds[index] != kinds[batches[-1][0]]
+            if is_new or (len(batches[-1]) + 1) * width > self.batch_tokens or padded > allowance:
                 batches.append([])
                 width, padded = lengths[index], 0
             batches[-1].append(index)
         return batches
 
     def in_batches(
-        self, lengths: Sequence[int], compute: Callable[[list[int]], Sequence[Answer]], padding: bool = True
+        self,
+        lengths: Sequence[int],
+        compute: Callable[[list[int]], Sequence[Answer]],
+        kinds: Sequence[tuple[int, ...]] = (),
     ) -> list[Answer]:
         """Compute an answer for each item, in the items' order."""
 
         def attempt() -> list[Answer]:
             answers: dict[int, Answer] = {}
-            for batch in self.batches(lengths, padding):
+            for batch in self.batches(lengths, kinds):
                 answers.update(zip(batch, compute(batch), strict=True))
             return [answers[index] for index in range(len(lengths))]
 

@@ -35,16 +35,20 @@ def mask_entropy(batch: Batch) -> Any:
 
 def importance_gap(batch: Batch) -> Any:
     """For each lesson: over its replaced words, how far a word's keep probability is from its substitute's."""
-    from robench.models.encoding import TokenSpans
-
     keep, gaps = batch.keep_probabilities, batch.logits.new_zeros(len(batch.lessons))
     for partner, own in enumerate(batch.paired, len(batch.lessons)):
-        lesson, tokens = batch.lessons[own], [TokenSpans.of(batch.encodings[index]) for index in (own, partner)]
+        lesson, tokens = batch.lessons[own], [batch.encodings[index].spans for index in (own, partner)]
         for old, new in replaced_words(lesson.fields, lesson.partner or lesson.fields):
             before, after = tokens[0].inside(old).tolist(), tokens[1].inside(new).tolist()
             if before and after:  # a word counts as its most important piece
                 gaps[own] += (keep[own, before].max() - keep[partner, after].max()).abs()
     return gaps
+
+
+@trainers.register("word-masks", needs=["pool"], word_masks=True)
+def word_masks(rows: Sequence[Sampled], *, beta: NonNegativeFloat = 0.1) -> Course:
+    """Train on the whole pool behind word masks (Chen and Ji 2020), without edits: the control of `flat`."""
+    return flat(rows, beta=beta, gamma=0)
 
 
 @trainers.register("flat", **TRAITS, word_masks=True)

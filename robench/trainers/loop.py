@@ -42,7 +42,7 @@ def _with_replay(course: Course, replay: Replay, stream: Any) -> Iterator[Lesson
 def _summed_loss(classifier: Classifier, course: Course, lessons: list[Lesson], encoded: list[list[Any]]) -> Any:
     paired = [index for index, texts in enumerate(encoded) if len(texts) > 1]
     encodings = [texts[0] for texts in encoded] + [encoded[index][1] for index in paired]
-    passes = [[each] for each in encodings] if paired and not classifier.can_pad else [encodings]
+    passes = [[each] for each in encodings] if len(set(classifier.batch_kinds(encodings))) > 1 else [encodings]
     logits = torch.cat([classifier.forward(classifier.tensors(each)) for each in passes])
     labels = torch.tensor([classifier.labels.index(lesson.label) for lesson in lessons], device=logits.device)
     keep = getattr(classifier.network, "keep_probabilities", None)
@@ -53,8 +53,9 @@ def _summed_loss(classifier: Classifier, course: Course, lessons: list[Lesson], 
 
 def _clear_gradients(classifier: Classifier) -> None:
     """On a CPU, a batch adds to the rows of its own words, in place of writing a whole new table for each part."""
-    table = classifier.network.get_input_embeddings()
-    if isinstance(table, torch.nn.Embedding) and classifier.runtime.device.type == "cpu" and table.weight.grad is None:
+    table = classifier.table
+    is_cpu = classifier.runtime.device.type == "cpu"
+    if isinstance(table, torch.nn.Embedding) and table.weight.requires_grad and is_cpu and table.weight.grad is None:
         table.sparse, table.weight.grad = True, torch.zeros_like(table.weight)
     classifier.network.zero_grad(set_to_none=False)
 
@@ -67,10 +68,11 @@ def accumulate_gradient(
     runtime = classifier.runtime
     divisor = (sum(lesson.weight for lesson in batch) or 1) if course.weighted_mean else len(batch)
     lengths = [max(map(len, texts)) for texts in encoded]
+    kinds = classifier.batch_kinds([texts[0] for texts in encoded])
 
     def attempt() -> None:
         _clear_gradients(classifier)
-        for part in runtime.batches(lengths, classifier.can_pad, overhead=TRAINING_OVERHEAD):
+        for part in runtime.batches(lengths, kinds, overhead=TRAINING_OVERHEAD):
             loss = _summed_loss(classifier, course, [batch[i] for i in part], [encoded[i] for i in part]) / divisor
             if not loss.isfinite():
                 raise InputError("The training loss is no longer finite. Lower training.learning_rate.")
@@ -90,7 +92,10 @@ def fit(
     stop: int | None = None,
 ) -> int:
     """Train in place, then go the share `average` of the way back. Returns how many distinct edits were reached."""
-    parameters, steps = list(classifier.network.train().parameters()), min(stop or training.steps, training.steps)
+    parameters, steps = (
+        [each for each in classifier.network.train().parameters() if each.requires_grad],
+        min(stop or training.steps, training.steps),
+    )
     if not training.dropout:
         classifier.network.eval()
         getattr(classifier.network, "mask", torch.nn.Identity()).train()  # word masks are still drawn

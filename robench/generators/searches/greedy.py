@@ -14,7 +14,7 @@ from robench.text.edits import Draft, Edit, with_edit
 from robench.text.words import Word
 
 Ranking = Literal["deletion", "unknown", "saliency", "random"]
-# A literal "[UNK]" would be read as text. No vocabulary holds this sign, so it becomes the unknown token.
+# Tokenizers spell their unknown token in many ways. No vocabulary holds this sign, so it becomes that token.
 UNKNOWN = "\u2bd1"
 
 
