@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from robench.errors import CheckFailed, InputError
 
 if TYPE_CHECKING:
+    from robench.api.comparing import compare
     from robench.api.diagnosis import shortcuts
     from robench.api.evaluation import evaluate
     from robench.api.exporting import export
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from robench.api.reviewing import review
     from robench.api.running import run
     from robench.api.scaffolding import init
-    from robench.reporting.comparison import compare
 
 __all__ = [
     "CheckFailed",
@@ -35,7 +35,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "compare": "reporting.comparison",
+    "compare": "api.comparing",
     "evaluate": "api.evaluation",
     "export": "api.exporting",
     "fetch": "api.fetching",

@@ -81,6 +81,21 @@ def test_an_existing_scheduler_and_a_worker_that_does_not_fit(suite, plugin, cli
     assert found.records == robench.run(suite, baseline="untrained", device="cpu").records
 
 
+def test_a_scheduler_without_robench_is_one_message(suite, cli):
+    script = (
+        "import sys, time; sys.modules['robench'] = None; from distributed import LocalCluster\n"
+        "options = dict(host='127.0.0.1', protocol='tcp://', dashboard_address='127.0.0.1:0', processes=False)\n"
+        "cluster = LocalCluster(n_workers=1, threads_per_worker=1, **options)\n"
+        "print(cluster.scheduler_address, flush=True); time.sleep(60)"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True) as scheduler:
+        try:
+            result = cli("run", "--suite", suite, "--scheduler", scheduler.stdout.readline().strip(), status=2)
+        finally:
+            scheduler.kill()
+    assert "has no robench" in result.stderr
+
+
 def test_each_worker_gets_one_gpu():
     assert [each["CUDA_VISIBLE_DEVICES"] for each in worker_environments(3, 2, "4, 7")] == ["4", "7", "4"]
     assert worker_environments(2, 2, None)[1] == {"CUDA_VISIBLE_DEVICES": "1"} and worker_environments(1, 0, None) == [

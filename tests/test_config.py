@@ -68,7 +68,7 @@ def test_lists_are_crossed_and_methods_on_one_sample_share_a_control():
     }
     assert {control_of(suite, each).name for each in entries} == {
         "clean-control",
-        "entropy + clean (sample=10)",
+        "clean-control (sample=10)",
         "random + clean",
         "random + clean (sample=10)",
     }

@@ -14,7 +14,6 @@ from robench.explainers.attention import attention
 from robench.explainers.integrated_gradients import integrated_gradients, transformers_interpret
 from robench.explainers.lime import kept_words, lime
 from robench.metrics.agreement import agreement
-from robench.models.encoding import TokenSpans
 from robench.text.words import words
 
 TEXTS = [("The film didn't seem unbelievably good",), ("A poor story, with a lovely song", "We found it awful")]
@@ -48,7 +47,7 @@ def test_equal_to_captum(folders, name, fields):
 
     baseline = torch.where(special, ids, classifier.tokenizer.pad_token_id)
     pieces = LayerIntegratedGradients(probability, plain.get_input_embeddings()).attribute(ids, baseline, n_steps=16)
-    tokens = TokenSpans.of(classifier.encoder.encode([fields])[0])
+    tokens = classifier.encoder.encode([fields])[0].spans
     expected = tokens.pool(pieces[0].sum(-1).detach().numpy(), ask(fields).spans)
     np.testing.assert_allclose(integrated_gradients(classifier, [ask(fields)], steps=16)[0].scores, expected, atol=1e-4)
 

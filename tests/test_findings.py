@@ -8,7 +8,7 @@ import robench
 from robench.metrics.intervals import Estimate
 from robench.reporting.findings import findings
 from robench.reporting.formats import cell
-from robench.reporting.grids import ablation
+from robench.reporting.grids import ablation, headline
 from robench.reporting.records import read_records
 from robench.reporting.standings import tables
 
@@ -20,7 +20,7 @@ def records(write_suite, write_csv):
     near = {"file": write_csv("many.csv", tiny.reviews(400, seed=5)[-ROWS:]), "text": "text", "label": "label"}
     far = near | {"file": write_csv("other.csv", tiny.reviews(400, seed=6)[-ROWS:])}
     suite = write_suite(tests={"near": near | {"domain": "in"}, "far": far}, attacked_rows=ROWS)
-    return robench.run(suite, sampler=["entropy", "random"], settings={"judge": "none"}).records
+    return robench.run(suite, sampler=["entropy", "random"], seeds=[0, 1], settings={"judge": "none"}).records
 
 
 def survive(record, rows):
@@ -64,13 +64,22 @@ def test_a_verdict_needs_an_interval_that_is_corrected_for_the_comparisons(recor
     assert sampler.startswith(f"better, by +{100 * least / ROWS:.1f} [+")
     for gained, verdict, size in ((12, "better", "+30.0"), (-12, "worse", "-30.0")):
         for answer in answers(gained):
-            assert re.match(rf"{verdict}.*, by \{size} \[.*\] points, for entropy.* on tiny \(.*one seed\)", answer)
+            assert re.match(rf"{verdict}.*, by \{size} \[.*\] points, for entropy.* on tiny ", answer)
 
 
 def test_a_bound_that_rounds_to_zero_still_shows_on_which_side_it_lies():
     assert cell(Estimate(0.008, -0.0002, 0.016), signed=True) == "+0.8 [-0.0, +1.6]"
     assert cell(Estimate(0.008, 0.0002, 0.016), signed=True) == "+0.8 [+0.0, +1.6]"
     assert cell(Estimate(0.3 - 0.1 - 0.2, -0.01, 0.01), signed=True) == "+0.0 [-1.0, +1.0]"
+
+
+def test_one_seed_earns_no_rank_and_no_verdict(records):
+    for record in records:
+        survive(record, 35 if record.control_id else 5)
+    assert said(records, "In robust accuracy")[0].startswith("better")
+    assert [row[0] for row in headline(*tables(records))[1:]] == ["1", "1", "3", "3", "3"]
+    alone = [record for record in records if not record.seed]
+    assert not findings(tables(alone)) and {row[0] for row in headline(*tables(alone))[1:]} == {"none"}
 
 
 def test_smoke_and_validation_runs_support_no_finding(records):

@@ -93,8 +93,9 @@ def test_a_flat_run_keeps_its_mask_and_reports_both_kinds_of_pairs(write_suite, 
         },
     )
     results = robench.run(suite, trainer=["adversarial", "flat"])
-    _, control, with_attacks, with_masks = results.records
-    assert control.name == "plain" and with_attacks.control_id == with_masks.control_id == control.method_id
+    _, control, with_attacks, masked_control, with_masks = results.records
+    assert (control.name, with_attacks.control_id) == ("plain", control.method_id)
+    assert (masked_control.name, with_masks.control_id) == ("word-masks", masked_control.method_id)
     assert [(len(each.sampled), each.steps) for each in with_masks.rounds] == [(8, 5)] * 2 and with_masks.rounds[
         1
     ].edits_trained_on
@@ -115,6 +116,15 @@ def test_a_flat_run_keeps_its_mask_and_reports_both_kinds_of_pairs(write_suite, 
     assert {name: again.totals[name] for name in again.totals if name != "transfer"} == {
         name: totals for name, totals in with_masks.totals.items() if name != "transfer"
     }
+
+
+def test_flat_and_its_control_start_from_the_same_weights(write_suite, masked_lm):
+    base = {"start": masked_lm, "network": "lstm", "rows": "pool", "training": {"steps": 5}}
+    suite = write_suite(model=None, base=base, agreement={"rows": 0})
+    standing_still = {"training.learning_rate": 1e-30, "training.weight_decay": 0, "trainer.beta": 0.2}
+    _, *paths = robench.run(suite, trainer="flat", settings=standing_still).paths
+    control, method = (robench.load(robench.export(path, path.stem))(["A good film."]) for path in paths)
+    assert (control == method).all()
 
 
 def test_flat_takes_a_trained_checkpoint_but_no_decoder(write_suite, folders):

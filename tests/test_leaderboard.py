@@ -78,7 +78,7 @@ def test_a_remark_on_some_seeds_is_not_said_of_all(suite):
         attack.columns["outcome"] = [out_of_queries] * count + [flipped] * (10 - count)
     *_, constant, cut_short = grids.remarks(*tables(runs))
     assert constant.endswith("answers 'negative' to nearly every row of far under 1 of 2 seeds.")
-    assert "over all seeds" in cut_short and cut_short.endswith("guided 4 of 20.")
+    assert "over all seeds" in cut_short and "guided did not really attack 4 of 20" in cut_short
 
 
 @pytest.mark.parametrize(

@@ -30,8 +30,9 @@ def server(monkeypatch):
             text, word = re.fullmatch(r'(?s)Text: (.*)\nReplace "(.*)"\.', body["messages"][-1]["content"]).groups()
             reply = {"choices": [{"message": {"content": served.rewrite(text, word)}, "finish_reason": served.finish}]}
             status, content = served.failures.pop(0) if served.failures else (200, json.dumps(reply))
+            status, content = served.answer(body) or (status, content)
             self.send_response(status)
-            self.send_header("Retry-After", "0")
+            self.send_header("Retry-After", "0.01")
             self.send_header("Location", served.url + "/elsewhere")
             self.end_headers()
             self.wfile.write(content.encode())
@@ -42,6 +43,7 @@ def server(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as served:
         served.url, served.finish = f"http://127.0.0.1:{served.server_port}/v1", "stop"
         served.requests, served.failures, served.rewrite = [], [], lambda text, word: text.replace("good", "dreadful")
+        served.answer = lambda body: None
         monkeypatch.setenv("ROBENCH_LLM_KEY", KEY + "\n")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=served.serve_forever, args=[0.01], daemon=True).start()
@@ -85,6 +87,25 @@ def test_a_rewrite_passes_the_constraints_or_counts_for_nothing(rewrite, server,
     server.rewrite = lambda text, word: text.replace(old, new)
     with pytest.raises(InputError, match=f"found no candidate edit.*({reason})"):
         rewrite()
+
+
+def test_a_reasoning_model_gets_what_it_takes_and_room_to_think(rewrite, server):
+    def answer(body):
+        if refused := next((name for name in ("max_tokens", "temperature") if name in body), None):
+            return 400, f"Unsupported parameter: '{refused}'"
+        if body["max_completion_tokens"] < 1000:
+            return 200, json.dumps({"choices": [{"message": {"content": "<think>Hm"}, "finish_reason": "length"}]})
+
+    server.answer, server.rewrite = answer, lambda text, word: "<think>Hm.</think>\n" + text.replace("good", "dreadful")
+    assert rewrite().cases[0]["outcome"] == "flipped"
+
+
+def test_a_row_that_a_content_filter_refuses_stops_no_other(rewrite, server):
+    server.answer = lambda body: (
+        (400, '{"code": "content_filter"}') if "book" in body["messages"][-1]["content"] else None
+    )
+    cases = rewrite([REVIEW.replace("film", "book"), REVIEW]).cases
+    assert [case["outcome"] for case in cases] == ["no-candidates", "flipped"]
 
 
 def test_a_reply_that_was_cut_off_is_no_edit(rewrite, server):

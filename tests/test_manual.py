@@ -59,6 +59,15 @@ def test_the_readme_takes_a_checkpoint_and_a_csv_to_a_trained_model(follow, mode
     follow("docs/store.md", "cache")
 
 
+def test_the_manual_takes_files_of_ones_own_to_an_export(follow, model, write_csv, nltk_data):
+    shutil.copytree(model, "checkpoint")
+    rows = tiny.reviews(40, seed=1)
+    for name, part in {"train.csv": rows[:20], "test.csv": rows[20:30], "elsewhere.csv": rows[30:]}.items():
+        write_csv(name, part)
+    follow("docs/own-models.md", "init --model ./checkpoint --train")
+    assert Path("hardened/pairs.jsonl").exists()
+
+
 def test_two_checkpoints_are_compared(follow, model, folders, write_csv):
     shutil.copytree(folders["bert"], "old")
     shutil.copytree(model, "new")

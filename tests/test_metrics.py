@@ -12,7 +12,7 @@ from robench.config.record import Outcomes
 from robench.errors import InputError
 from robench.generators.driver import OUTCOMES
 from robench.metrics import mean
-from robench.metrics.definitions import constant_class, r3, totals
+from robench.metrics.definitions import constant_class, macro_f1, r3, totals
 from robench.metrics.intervals import difference, estimate, measure
 from robench.metrics.label_order import check_label_order
 from robench.registry import samplers
@@ -45,7 +45,7 @@ def test_equal_to_scikit_learn(pairs):
 
 
 def test_attack_metrics_by_hand():
-    ends = [OUTCOMES.index(each) for each in ("flipped", "flipped", "out-of-queries", "flipped", "not-flipped")]
+    ends = [OUTCOMES.index(each) for each in ("flipped", "flipped", "out-of-edits", "flipped", "not-flipped")]
     found = outcomes(
         "attack",
         gold=[0] * 5,
@@ -144,6 +144,23 @@ def test_a_wrong_label_order_is_noticed_but_not_a_weak_or_constant_model():
         check_label_order(predicted, gold, labels, "rows")
     with pytest.raises(InputError, match="--model-labels 0=contradiction,1=entailment,2=neutral"):
         check_label_order((gold + 1) % 3, gold, labels, "rows")
+
+
+@pytest.mark.parametrize(("classes", "rows"), [(77, 50), (77, 200), (1000, 200), (1000, 400), (10, 20)])
+def test_rightly_named_classes_raise_no_alarm_however_many(classes, rows):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        gold = rng.choice(classes, rows)
+        predicted = np.where(rng.random(rows) < 0.4, gold, rng.choice(classes, rows))
+        check_label_order(predicted, gold, [f"intent {number}" for number in range(classes)], "rows")
+
+
+def test_the_interval_of_macro_f1_is_as_wide_as_the_rarest_class_implies():
+    gold = np.array([0] * 1000 + [1] * 2)
+    found = estimate([measure(macro_f1(outcomes(gold=gold, predicted=gold)), range(1002))])
+    recalls = [binomtest(2, 2).proportion_ci(method=method).low for method in ("exact", "wilson")]
+    exact, wilson = ((1 + 2 * recall / (1 + recall)) / 2 for recall in recalls)
+    assert found.value == 1 and exact < found.low < wilson
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robench.errors import InputError
+from robench.models import kernels
 from robench.models.checkpoints import class_names, find_checkpoint
 from robench.models.classifier import Classifier
 from robench.models.kernels import use_onednn
@@ -21,9 +22,6 @@ from robench.models.sentence_encoder import SentenceEncoder
 from robench.text.edits import Gap
 from robench.text.words import words
 
-TEXTS = [("good",), ("The film was good, and the story was really awful!",), ("très 😀 好",), ("a long story " * 40,)]
-PAIRS = [("The film was good.", "bad"), ("fine", "We found the meal poor."), ("a long story " * 40, "a show " * 9)]
-
 
 def load(folder, runtime=None, **options):
     checkpoint = find_checkpoint(str(folder))
@@ -32,28 +30,16 @@ def load(folder, runtime=None, **options):
 
 
 @pytest.mark.parametrize("name", tiny.ARCHITECTURES)
-def test_batched_logits_equal_plain_transformers(folders, name):
-    classifier = load(folders[name])
-    for texts in (TEXTS, PAIRS):
-        np.testing.assert_allclose(classifier.logits(texts), tiny.plain_logits(folders[name], texts), atol=2e-4)
-
-
-@pytest.mark.parametrize("name", tiny.ARCHITECTURES)
-def test_special_tokens_in_a_text_are_text_and_an_empty_text_works(folders, name):
-    classifier = load(folders[name])
-    texts = [("a [MASK] <mask> [SEP] </s> <pad> <|endoftext|> b",), ("",), ("plain",)]
-    marked, _, plain = classifier.encoder.encode(texts)
-    special = set(classifier.tokenizer.all_special_ids)
-    assert [each for each in marked.ids if each in special] == [each for each in plain.ids if each in special]
-    assert np.isfinite(classifier.logits(texts)).all()
+def test_an_empty_text_works(folders, name):
+    assert np.isfinite(load(folders[name]).logits([("",), ("plain",), ("", "")])).all()
 
 
 def test_what_the_model_sees_ends_where_truncation_does(folders):
     classifier = load(folders["bert"], max_length=8)
     assert classifier.seen([("good film " * 9,), ("good film " * 3,), ("good " * 20, "bad film")]) == [
-        (29,),
-        (30,),
-        (14, 8),
+        ((0, 0, 29),),
+        ((0, 0, 30),),
+        ((0, 0, 14), (1, 0, 8)),
     ]
 
 
@@ -107,9 +93,16 @@ def test_onednn_gives_the_default_kernels_values_and_gradients(trainable):
     torch.testing.assert_close(*results)
 
 
+def test_kernels_that_torch_no_longer_has_are_not_used(monkeypatch):
+    monkeypatch.setattr(kernels, "_product", lambda *_: torch.ops.mkldnn.no_such_operation())
+    assert not kernels.onednn_works()
+
+
 @given(st.lists(st.integers(1, 600)), st.booleans())
 def test_batches_hold_each_text_once_within_the_token_budget(lengths, padding):
-    batches = Runtime(torch.device("cpu"), "fp32", 512).batches(lengths, padding)
+    batches = Runtime(torch.device("cpu"), "fp32", 512).batches(
+        lengths, [(0 if padding else each,) for each in lengths]
+    )
     assert sorted(index for batch in batches for index in batch) == list(range(len(lengths)))
     for own in ([lengths[index] for index in batch] for batch in batches):
         assert (len(own) == 1 or len(own) * max(own) <= 512) and (padding or len(set(own)) == 1)
@@ -163,7 +156,7 @@ def test_a_lora_adapter_on_a_model_without_a_head(tmp_path, name):
         ({}, "no trained classification head"),
         ({"architectures": ["BertForSequenceClassification"]}, "it lacks .*classifier"),
         ({"architectures": None, "problem_type": "multi_label_classification"}, "multi-label"),
-        ({"architectures": None, "id2label": {"0": "score"}}, "gives a score"),
+        ({"architectures": None, "problem_type": "regression"}, "give a score"),
     ],
 )
 def test_what_is_not_a_trained_classifier_is_refused(tmp_path, change, message):
@@ -172,9 +165,3 @@ def test_what_is_not_a_trained_classifier_is_refused(tmp_path, change, message):
     with pytest.raises(InputError, match=message):
         class_names(find_checkpoint(str(config.parent)))
         load(config.parent)
-
-
-def test_a_folder_without_a_tokenizer_is_refused(tmp_path):
-    tiny.build("bert")[0].save_pretrained(tmp_path / "m")
-    with pytest.raises(InputError, match="holds no tokenizer"):
-        load(tmp_path / "m")

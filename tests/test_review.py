@@ -27,14 +27,27 @@ def sheet_of(rows, verdicts=("valid", "changed", "valid")):
 
 
 def test_text_stays_text_and_the_verdict_is_hidden():
-    texts = ["=1+1", '=HYPERLINK("x")', "+1", "@a", "#N/A", "007", "1/2", "TRUE", "two\nlines", "bell\x07"]
+    texts = [
+        "=1+1",
+        '=HYPERLINK("x")',
+        "+1",
+        "@a",
+        "#N/A",
+        "007",
+        "1/2",
+        "TRUE",
+        "two\nlines",
+        "bell\x07",
+        "no\ufffe",
+        "_x000D_",
+    ]
     sheet_of([(text, "=label") for text in texts])
     assert b"<f>" not in zipfile.ZipFile("review.xlsx").read("xl/worksheets/sheet1.xml")
     sheet = openpyxl.load_workbook("review.xlsx").active
     assert {cell.data_type for row in sheet.iter_rows() for cell in row if cell.value is not None} == {"s"}
     assert sheet["J1"].value == "judge" and sheet.column_dimensions["J"].hidden
     pairs = robench.review("review.xlsx").pairs
-    assert {pair.original[0] for pair in pairs} == {*texts[:-1], "bell "} and all(pair.verdict for pair in pairs)
+    assert {pair.original[0] for pair in pairs} == set(texts) and all(pair.verdict for pair in pairs)
 
 
 def test_generate_then_review_and_a_sheet_is_never_overwritten(generate, cli):

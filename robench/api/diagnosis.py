@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from robench.api.own import is_function, own_model, own_suite, source_settings
+from robench.api.user_inputs import is_function, own_model, own_suite, source_settings
 from robench.config.source import Source
 from robench.data.draws import draw, groups
 from robench.data.rows import Example
@@ -113,7 +113,11 @@ def shortcuts(
     found, own = own_model(model, tokenizer, None, model_labels, label_map)
     suite = own_suite(name, own, described, {"degree_steps": STEPS}, settings or {})
     planner = Planner(Inputs(Job(suite, "shortcuts", model=found), device, precision))
-    executor, rows, source = Executor(Store(), planner.inputs.runtime), planner.sets[name], suite.tests[name]
+    executor, rows, source = (
+        Executor(Store(), planner.inputs.runtime),
+        planner.sets[suite.main_set],
+        suite.tests[suite.main_set],
+    )
     labels, related = [example.label for example in rows.examples], groups(rows.examples, source)
     classes = [each for each in suite.labels if each in labels]
     if len(classes) < 2:

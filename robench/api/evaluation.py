@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from robench.api.own import as_names, is_function, listed, model_location, own_model, own_suite, source_settings
-from robench.api.running import DEFAULT_OUT, check_writable, figures_frame, path_of
+from robench.api.running import DEFAULT_OUT, figures_frame, path_of
+from robench.api.user_inputs import as_names, is_function, listed, model_settings, own_model, own_suite, source_settings
 from robench.config.base import nest
 from robench.config.record import Record
 from robench.config.suite import load_suite
 from robench.errors import InputError
+from robench.files import check_writable
 from robench.notes import note
 from robench.pipeline.executor import Executor
 from robench.pipeline.inputs import Inputs, Job
@@ -21,6 +22,7 @@ from robench.pipeline.records import carry_out, check_labels
 from robench.pipeline.store import Store
 from robench.reporting import summary
 from robench.reporting.gates import enforce, parse_gates
+from robench.reporting.records import write_record
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,6 +44,8 @@ class Evaluation:
 
     def require(self, under: Mapping[str, float] | None = None, over: Mapping[str, float] | None = None) -> None:
         """Raise `CheckFailed` if a metric is under or over its bound, or was not measured."""
+        if not under and not over:
+            raise InputError("Give a bound to require, as in under={'accuracy': 0.9}.")
         enforce(parse_gates(under or {}, over or {}), self.summary)
 
     def __str__(self) -> str:
@@ -75,25 +79,27 @@ def evaluate(
         raise InputError("Give either --suite, or --data with --text and --label.")
     if out is not None:
         check_writable(Path(out))
-    changes: dict[str, Any] = {"attacks": listed(attack)} if attack else {}
+    changes: dict[str, Any] = {"attacks": listed(attack)} if listed(attack) else {}
     changes |= {"test_rows": limit} if limit is not None else {}
     found = None
     if suite is not None:
-        if text or label or label_map or slices or any(source_options.values()):
+        if as_names(label_map) or any(map(listed, [text, label, slices, *source_options.values()])):
             raise InputError("A suite names its own columns and slices. Leave out the options that go with --data.")
         if is_function(model):
             found, own = own_model(model, None, labels, model_labels, None)
             changes |= {"model": own["model"], "agreement.rows": 0}
         elif model is not None:
-            changes["model"] = model_location(model, tokenizer)
-        changes |= {"model_labels": as_names(model_labels)} if model_labels else {}
+            changes |= model_settings(model, tokenizer)
+        elif tokenizer is not None:
+            raise InputError("--tokenizer goes with --model.")
+        changes |= {"model_labels": as_names(model_labels)} if as_names(model_labels) else {}
         changes |= settings or {}
-        accuracy_alone = {"attacks": [], "agreement.rows": 0} if only else {}
+        accuracy_alone = {"attacks": [], "agreement.rows": 0} if listed(only) else {}
         loaded, preset = load_suite(os.fspath(suite), preset, nest(accuracy_alone | changes))
     else:
         if label is None:
             raise InputError("Name the column that holds the label with --label.")
-        if preset or only:
+        if preset or listed(only):
             raise InputError("--preset and --only go with --suite.")
         name, source = source_settings(data, text, label, label_map, slices=listed(slices), **source_options)
         found, own = own_model(model, tokenizer, labels, model_labels, label_map)
@@ -110,7 +116,7 @@ def evaluate(
     record = carry_out(executor, planner, run)
     path = None if out is None else path_of(planner, run, Path(out))
     if path:
-        record.write(path)
+        write_record(record, path)
     return Evaluation(record, path, summary.summarise(record))
 
 

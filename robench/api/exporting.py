@@ -8,7 +8,7 @@ from robench.api.generation import json_lines
 from robench.api.replanning import replan, with_controls
 from robench.config.record import Record
 from robench.errors import InputError
-from robench.files import atomically, write_text
+from robench.files import STORE_MARK, atomically, write_text
 from robench.notes import note
 from robench.pipeline.executor import Executor
 from robench.pipeline.records import carry_out
@@ -29,7 +29,7 @@ def export(record: str | os.PathLike[str], to: str | os.PathLike[str], *, device
     executor = Executor(store, planner.inputs.runtime)
     checkpoint = executor.settled(lambda: executor.checkpoint(run.trainings[-1]))
     with atomically(to.resolve()) as folder:
-        shutil.copytree(checkpoint.folder, folder)
+        shutil.copytree(checkpoint.folder, folder, ignore=shutil.ignore_patterns(STORE_MARK))
         own = carry_out(executor, planner, run)
         if own.rounds[-1].weights_digest != asked.rounds[-1].weights_digest:
             note("Training again gave other weights than the record's. The card has the figures of the new ones.")

@@ -1,7 +1,10 @@
 """`robench fetch`: all that a suite needs, in one folder, for a machine without internet."""
 
+import filecmp
 import os
+import re
 import shutil
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,14 +12,14 @@ from typing import Any
 import yaml
 
 from robench import registry
-from robench.api.own import listed
+from robench.api.user_inputs import listed
 from robench.config.base import Choice
 from robench.config.source import Source
 from robench.config.suite import load_suite
-from robench.data.sources import NeedsManualDownload, local_files, open_hub
+from robench.data.sources import NeedsManualDownload, at_hand, local_files, open_hub
 from robench.errors import Problems
-from robench.files import atomically, write_text
-from robench.models.checkpoints import Checkpoint, find_checkpoint
+from robench.files import atomically, check_output, write_output
+from robench.models.checkpoints import Checkpoint, find_checkpoint, find_tokenizer
 from robench.notes import note
 from robench.pipeline.attacks import models_of
 from robench.pipeline.judging import prepare_judge
@@ -28,7 +31,8 @@ def _copy(origin: Path, target: Path) -> None:
     if origin.is_dir():
         for file in origin.iterdir():
             _copy(file, target / file.name)
-    elif not (target.exists() and target.samefile(origin)):
+    elif not (target.exists() and filecmp.cmp(origin, target, shallow=False)):
+        check_output(target, lambda _: False)
         with atomically(target) as partial:
             shutil.copyfile(origin, partial)
 
@@ -42,8 +46,9 @@ def _fetch_source(source: Source, data: Path) -> None:
     elif source.hub and not Path(source.hub).is_absolute():
         folder = data / "hub" / source.hub
         for split, dataset in open_hub(source).items():
-            with atomically(folder / (source.config or "default") / f"{split}.parquet") as partial:
-                dataset.to_parquet(partial)
+            with tempfile.TemporaryDirectory() as scratch:
+                dataset.to_parquet(saved := Path(scratch) / f"{split}.parquet")
+                _copy(saved, folder / (source.config or "default") / saved.name)
         configs = [
             {
                 "config_name": config.name,
@@ -55,7 +60,10 @@ def _fetch_source(source: Source, data: Path) -> None:
             for config in sorted(folder.iterdir())
             if config.is_dir()
         ]
-        write_text(folder / "README.md", f"---\n{yaml.safe_dump({'configs': configs})}---\n")
+        card = f"---\n{yaml.safe_dump({'configs': configs})}---\n"
+        write_output(
+            folder / "README.md", card, re.compile(rb"---\nconfigs:\n(- config_name: .*\n(  .*\n)+)+---\n").fullmatch
+        )
     elif not source.templates:
         note(f"Copy {', '.join(source.file) or source.hub} yourself, to where the suite file names it.")
 
@@ -66,7 +74,7 @@ def _fetch_model(checkpoint: Checkpoint, models: Path) -> None:
     if folder.parent.name == "snapshots" and folder.parents[1].name.startswith("models--"):
         home = models / folder.parents[1].name
         _copy(folder, home / "snapshots" / folder.name)
-        write_text(home / "refs" / "main", folder.name)
+        write_output(home / "refs" / "main", folder.name, re.compile(rb"[0-9a-f]{40}").fullmatch)
     else:
         note(f"Copy {folder} yourself, to where the suite file names it.")
     if checkpoint.base:
@@ -86,7 +94,7 @@ def fetch(
     for name, source in loaded.sources.items():
         with problems.noting(name):
             try:
-                _fetch_source(source, to / "data")
+                _fetch_source(at_hand(source), to / "data")
             except NeedsManualDownload as error:
                 note(f"{name} must be downloaded by hand. {error}")
 
@@ -101,6 +109,8 @@ def fetch(
     names += sorted({name for recipe in recipes for name in models_of(recipe, loaded).values()})
     with problems.noting():
         found = [find_checkpoint(name) for name in names]
+        if loaded.tokenizer:
+            _fetch_model(find_tokenizer(loaded.tokenizer), to / "models")
         ready = prepare_judge(loaded, find_checkpoint, found) if loaded.attacks else None
         for checkpoint in filter(None, [*found, *((ready.model, ready.fluency_lm) if ready else ())]):
             _fetch_model(checkpoint, to / "models")

@@ -11,13 +11,13 @@ from statistics import fmean, geometric_mean
 from typing import TYPE_CHECKING, Any
 
 from robench import registry
-from robench.api.own import own_model, own_suite, source_settings
-from robench.api.running import check_writable
+from robench.api.user_inputs import own_model, own_suite, source_settings
 from robench.config.base import Choice, merge
 from robench.config.suite import EditLimits, Suite, is_english
 from robench.errors import InputError, unknown
-from robench.files import write_text
-from robench.generators.driver import total_tally
+from robench.files import check_output, write_output
+from robench.generators.driver import LABEL_ONLY, total_tally
+from robench.metrics.definitions import MOST_NOT_ATTACKED
 from robench.models.checkpoints import BlackBox
 from robench.pipeline.executor import Executor
 from robench.pipeline.inputs import Inputs, Job
@@ -25,10 +25,13 @@ from robench.pipeline.plan import Planner
 from robench.pipeline.records import check_labels
 from robench.pipeline.stages import cases_of, draft_of
 from robench.pipeline.store import Store
-from robench.text.edits import apply
+from robench.text.edits import Edit, apply
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_KEYS = {"id", "row", "outcome", "original", "edited", "label", "prediction", "edited_prediction"}
+_KEYS |= {"queries", "words_changed", "truncated", "edits", "model_digest"}
 
 
 @dataclass
@@ -100,12 +103,11 @@ def generate(
     name, source = source_settings(data, text, label, label_map, limit=limit, **source_options)
     if out is not None:
         _check_out(Path(out), source)
-        check_writable(Path(out).parent)
     found, own = own_model(model, tokenizer, labels, model_labels, label_map)
     suite = own_suite(name, own, source, changes, {"attacks": [choice]})
 
     planner = Planner(Inputs(Job(suite, "generation", model=found), device, precision))
-    rows, ready = planner.sets[name], planner.inputs.generator(suite.attacks[0])
+    rows, ready = planner.sets[suite.main_set], planner.inputs.generator(suite.attacks[0])
     executor = Executor(Store(), planner.inputs.runtime)
     check_labels(executor, planner)
     stage = planner.generate(
@@ -134,7 +136,7 @@ def generate(
         )
     ]
     if out is not None:
-        write_text(Path(out), json_lines(cases))
+        write_output(Path(out), json_lines(cases), _is_generated)
     summary = _summarise(cases, bool(judging)) | {
         "judge": planner.inputs.judge and planner.inputs.judge.describe(),
         "seconds": executor.result(stage).seconds,
@@ -143,15 +145,25 @@ def generate(
         "goal": goal,
         "substitutes": ready.substitutes,
         "tally": dict(total_tally(found_cases)),
+        "label_only": LABEL_ONLY in total_tally(found_cases),
         "model": {"name": found.name, "digest": found.key},
         "environment": executor.runtime.describe(),
     }
     return Counterfactuals(cases, summary)
 
 
+def _is_generated(content: bytes) -> bool:
+    """Whether each line has the keys that `generate` writes, and a text that nobody has mended since."""
+    cases = [json.loads(line) for line in content.splitlines()]
+    return all(
+        set(case) - {"verdict", "perplexity_ratio"} == _KEYS
+        and tuple(case["edited"]) == apply(case["original"], [Edit(**edit) for edit in case["edits"]])
+        for case in cases
+    )
+
+
 def _check_out(out: Path, source: Mapping[str, Any]) -> None:
-    if out.is_dir():
-        raise InputError(f"{out} is a folder. Give --out a file name, such as {out / 'edits.jsonl'}.")
+    check_output(out, _is_generated)
     if "file" in source and out.exists() and Path(source["file"]).exists() and out.samefile(source["file"]):
         raise InputError(f"{out} is the data itself, and would be overwritten. Give another --out.")
     if out.suffix.lower() not in (".jsonl", ".ndjson", ".json"):
@@ -163,21 +175,24 @@ def _summarise(cases: Sequence[Mapping[str, Any]], judged: bool) -> dict[str, An
         return fmean(values) if values else None
 
     def flip_rate(among: list[Mapping[str, Any]]) -> float | None:
-        return mean([case["outcome"] == "flipped" for case in among])
+        return None if is_withheld else mean([case["outcome"] == "flipped" for case in among])
 
     attempted = [case for case in cases if case["outcome"] != "already-wrong"]
     flipped = [case for case in attempted if case["outcome"] == "flipped"]
+    not_attacked = sum(case["outcome"] in ("no-candidates", "out-of-queries") for case in attempted)
+    is_withheld = not_attacked > MOST_NOT_ATTACKED * len(attempted)
     ratios = [case["perplexity_ratio"] for case in flipped if case["perplexity_ratio"]]
     validity = {
         "valid": sum(case["verdict"] == "valid" for case in flipped),
         "undecided": sum(case["verdict"] == "undecided" for case in flipped),
         "valid_share": mean([case["verdict"] == "valid" for case in flipped]),
-        "valid_flip_rate": mean([case["verdict"] == "valid" for case in attempted]),
+        "valid_flip_rate": None if is_withheld else mean([case["verdict"] == "valid" for case in attempted]),
         "perplexity_ratio": geometric_mean(ratios) if ratios else None,
     }
     return {
         "n": len(cases),
         "attempted": len(attempted),
+        "not_attacked": not_attacked,
         "flipped": len(flipped),
         "flip_rate": flip_rate(attempted),
         **(validity if judged else dict.fromkeys(validity)),

@@ -27,7 +27,9 @@ def remember(store: Store, planner: Planner, run: Run) -> None:
         [each.name, each.method.model_dump(mode="json")] for each in filter(None, (run.entry.follows, run.entry))
     ]
     content = {"suite": planner.suite.model_dump(mode="json"), "entries": entries}
-    write_text(store.path("runs", f"{run.run_id}.json"), json.dumps(content, default=str))
+    path, text = store.path("runs", f"{run.run_id}.json"), json.dumps(content, default=str)
+    if not path.exists() or path.read_text(errors="replace") != text:  # a read-only store may hold the whole run
+        write_text(path, text)
 
 
 def remembered(record: Record, store: Store) -> dict[str, Any] | None:

@@ -5,18 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from robench.api.own import listed
 from robench.api.replanning import remembered, replan
-from robench.api.running import check_writable
+from robench.api.user_inputs import listed
 from robench.config.record import Record
 from robench.errors import DiskFull, InputError, unknown
-from robench.files import write_text
+from robench.files import check_output, write_output
 from robench.notes import note
 from robench.pipeline.executor import Executor, stored_shards
 from robench.pipeline.store import Store
 from robench.pipeline.studies import case_studies
 from robench.reporting import page
-from robench.reporting.records import default_results, read_records
+from robench.reporting.records import read_records, usual_folders
 from robench.reporting.standings import Standings, tables
 
 
@@ -55,13 +54,15 @@ def report(
     device: str = "auto",
 ) -> Path:
     """Case studies need the run's data, and its results in the store. A pruned checkpoint is trained again."""
-    folder, out = Path(results) if results else default_results(), Path(out)
-    if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
+    out = Path(out)
+    if out.suffix.lower() not in (".html", ".htm"):
         raise InputError("Give --out a file name such as report.html.")
-    if out.exists() and page.MARK.encode() not in out.read_bytes():
-        raise InputError(f"{out} is not a robench report, and would be overwritten. Give another --out.")
-    check_writable(out.parent)
-    records = read_records(folder)
+    check_output(out, page.is_report)
+    for folder in [Path(results)] if results else usual_folders():
+        records = read_records(folder)
+        if any(suite in (None, each.suite) and preset in (None, each.preset) for each in records):
+            break
+    note(f"Reading the records in {folder}.")
     chosen = tables(each for each in records if suite in (None, each.suite) and preset in (None, each.preset))
     if not chosen:
         raise unknown(
@@ -75,5 +76,5 @@ def report(
     studies = [
         [_study(record, cases, device) for record in _studied(each, listed(method)) * bool(cases)] for each in chosen
     ]
-    write_text(out, page.render(chosen, studies))
+    write_output(out, page.render(chosen, studies), page.is_report)
     return out

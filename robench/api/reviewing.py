@@ -12,7 +12,7 @@ import numpy as np
 from robench.data.review import DECISIONS, MAX_CELL_CHARACTERS, MAX_PAIRS, SheetPair, read_sheet, write_sheet
 from robench.data.table import MAX_FILE_BYTES
 from robench.errors import InputError
-from robench.files import decode
+from robench.files import read_text
 from robench.hashing import digest
 from robench.judges import VERDICTS
 from robench.metrics import mean
@@ -61,7 +61,7 @@ def _pairs_in(path: Path) -> tuple[list[SheetPair], list[str]]:
     if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"There is no file {path}, or it is over the limit of 2 GB.")
     pairs, classes = [], set()
-    for number, line in enumerate(decode(path.read_bytes())[0].split("\n"), 1):
+    for number, line in enumerate(read_text(path).split("\n"), 1):
         try:
             case = json.loads(line) if line.strip() else None
             if case and case["edited"] and case.get("outcome", "flipped") == "flipped":

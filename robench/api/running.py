@@ -1,5 +1,6 @@
 """`robench run`: methods crossed with seeds on one suite, to records and a leaderboard."""
 
+import math
 import os
 import traceback
 from collections import defaultdict
@@ -9,13 +10,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from robench.api.own import as_names, listed, model_location
 from robench.api.replanning import remember, with_controls
 from robench.api.scaffolding import suite_settings
+from robench.api.user_inputs import as_names, listed, model_settings, require_trainable
 from robench.config.base import merge, nest
 from robench.config.record import Record
 from robench.config.suite import DEFAULT_PRESET, Suite, load_suite
 from robench.errors import DiskFull, InputError, first_line, listing
+from robench.files import check_writable
 from robench.notes import note
 from robench.pipeline.cluster import Cluster, Work, connect
 from robench.pipeline.executor import Executor, stored_shards
@@ -27,7 +29,7 @@ from robench.pipeline.records import carry_out, check_labels
 from robench.pipeline.store import Store
 from robench.reporting import leaderboard
 from robench.reporting.columns import metric_columns
-from robench.reporting.records import read_records, record_path
+from robench.reporting.records import read_records, record_path, write_record
 from robench.reporting.standings import Contender, tables
 
 if TYPE_CHECKING:
@@ -82,12 +84,6 @@ def path_of(planner: Planner, run: Run, out: Path) -> Path:
     return record_path(out, planner.suite.name, planner.job.preset, run.entry.name, run.seed, run.run_id)
 
 
-def check_writable(out: Path) -> None:
-    nearest = next(folder for folder in (out.absolute(), *out.absolute().parents) if folder.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"Cannot write in {nearest}. Give another --out.")
-
-
 def run(
     suite: str | os.PathLike[str] | None = None,
     *,
@@ -113,22 +109,27 @@ def run(
     **own_data: Any,
 ) -> Results:
     """Run every crossing of the lists given, in `settings` too. `own_data` takes the place of a suite, as in `init`."""
+    require_trainable(model)
     out = Path(out)
     check_writable(out)
     leaderboard.page_in(out)
     lists = {key.removeprefix("method."): listed(value) or [value] for key, value in (settings or {}).items()}
     axes = {"sampler": sampler, "generator": generator, "trainer": trainer}
     axes = {axis: values for axis, given in axes.items() if (values := listed(given) + lists.pop(axis, []))}
-    fixed: dict[str, Any] = {"model_labels": as_names(model_labels)} if model_labels else {}
+    fixed: dict[str, Any] = {"model_labels": as_names(model_labels)} if as_names(model_labels) else {}
     own = None
     if own_data:
         if suite:
             raise InputError("Give a suite or your own data, not both.")
         own = suite_settings(model, tokenizer=tokenizer, model_labels=model_labels, **own_data)
     elif model is not None:
-        fixed["model"] = model_location(model, tokenizer)
+        fixed |= model_settings(model, tokenizer)
+    elif tokenizer is not None:
+        raise InputError("--tokenizer goes with --model.")
 
-    jobs = []
+    jobs, runs = [], 0
+    if math.prod(map(len, [*lists.values(), *axes.values(), listed(seeds)])) > MAX_RUNS:
+        raise InputError(f"These lists cross to more than the limit of {MAX_RUNS:,} runs.")
     for crossing in cross({key: values for key, values in lists.items() if not is_method_key(key)}):
         changes = {**fixed, **crossing}
         if own:
@@ -137,7 +138,7 @@ def run(
             loaded, preset_name = load_suite(os.fspath(suite or "demo"), preset, nest(changes))
         method_lists = {key: values for key, values in lists.items() if is_method_key(key)}
         entries = choose_methods(loaded, list(map(os.fspath, listed(baseline))), axes, method_lists)
-        if len(entries) * len(listed(seeds)) > MAX_RUNS:
+        if (runs := runs + len(entries) * len(listed(seeds))) > MAX_RUNS:
             raise InputError(f"That is more than the limit of {MAX_RUNS:,} runs.")
         job = Job(loaded, preset_name, changes, entries, validation_only=validation_only)
         jobs.append(replace(job, entries=with_controls(loaded, entries)) if controls else job)
@@ -195,7 +196,7 @@ def _execute(
             failures[_described(outcome)].append(run.entry.name + f", seed {run.seed}" * (run.seed is not None))
             results.paths.remove(due[index])
         else:
-            outcome.write(due[index])
+            write_record(outcome, due[index])
             remember(store, planner, run)
     results.computed = cluster.computed if cluster else executor.computed
     if not results.computed and not failures:

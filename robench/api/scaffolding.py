@@ -1,17 +1,18 @@
 """`robench init`: a short suite file from a model and data."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from robench.api.own import listed, own_model, source_settings
+from robench.api.user_inputs import listed, own_model, require_trainable, set_name, source_settings
 from robench.config.base import is_yaml
 from robench.config.method import Method
 from robench.config.suite import Suite, is_english
 from robench.errors import InputError, Problems
-from robench.files import write_text
+from robench.files import check_output, write_text
 from robench.notes import note
 from robench.pipeline.sets import load_sets
 
@@ -47,6 +48,7 @@ def suite_settings(
     name: str | None = None,
     **source_options: Any,
 ) -> dict[str, Any]:
+    require_trainable(model)
     if data is not None and train is not None:
         raise InputError("Give either --data, which is split, or --train and --test.")
     train = data if train is None else train
@@ -60,6 +62,7 @@ def suite_settings(
     stem, pool = source(train)
     tests: dict[str, Any] = {}
     for test_name, settings in map(source, listed(test)):
+        test_name = set_name(test_name)
         unique = f"{test_name}-{len(tests) + 1}" if test_name in tests else test_name
         tests[unique] = {**settings, "domain": "out" if tests else "in", "limit": TEST_ROWS}
     test_from, notice = (1.0, "") if tests else (0.75, SEEN_ROWS)
@@ -100,8 +103,8 @@ _Dumper.add_representer(list, _Dumper.represent_list)
 def _relative(node: Any, folder: Path, key: str = "") -> Any:
     if isinstance(node, dict):
         return {name: _relative(value, folder, name) for name, value in node.items()}
-    if key in ("file", "model") and Path(node).is_relative_to(folder):
-        return "./" * (key == "model") + Path(node).relative_to(folder).as_posix()
+    if key in ("file", "model", "tokenizer") and Path(node).is_relative_to(folder):
+        return "./" * (key != "file") + Path(node).relative_to(folder).as_posix()
     return node
 
 
@@ -112,6 +115,7 @@ def init(model: Any, *, out: str | os.PathLike[str] = "suite.yaml", force: bool 
         raise InputError(f"A suite file's name ends in .yaml. Try --out {out.stem or 'suite'}.yaml.")
     if out.exists() and not force:
         raise InputError(f"{out} exists. Give another --out, or --force to replace it.")
+    check_output(out, lambda content: re.search(rb"(?m)^(tests|extends):", content))
     settings = _relative(suite_settings(model, **options), out.resolve().parent)
     blocks = [
         (f"\n# {COMMENTS[key]}\n" if key in COMMENTS else "")

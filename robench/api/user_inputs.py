@@ -1,35 +1,42 @@
 """A user's own model and data, from paths, Hub ids or objects in memory, as the settings of a suite."""
 
 import copy
+import json
 import os
 import re
-import tempfile
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from robench.config.base import merge, nest
+import numpy as np
+
+from robench.config.base import Choice, merge, nest
+from robench.config.source import Source
 from robench.config.suite import Suite
 from robench.data.labels import is_unnamed, label_key, name_model_labels
-from robench.data.readers import SUFFIXES
-from robench.data.table import as_text, check_row_count, find_column
+from robench.data.readers import TABLE_SUFFIXES
+from robench.data.sources import dataset_columns
+from robench.data.table import Table, as_text, check_row_count, find_column
 from robench.errors import InputError
-from robench.files import atomically
-from robench.hashing import digest, file_digest, files_digest
-from robench.models.checkpoints import BlackBox, Checkpoint, class_names, find_checkpoint, model_files
+from robench.hashing import digest
+from robench.models.checkpoints import BlackBox, Checkpoint, class_names, find_checkpoint
 from robench.notes import note
 from robench.pipeline.store import KEPT_CHECKPOINTS, Store
 
 
 def listed(value: Any) -> list[Any]:
+    """One value, or any sequence of them."""
     if value is None:
         return []
-    return list(value) if isinstance(value, list | tuple | range) else [value]
+    is_table = hasattr(value, "num_rows") or (hasattr(value, "iloc") and hasattr(value, "columns"))
+    if is_table or isinstance(value, str | Mapping | Choice) or not isinstance(value, Iterable):
+        value = [value]
+    return [item.item() if isinstance(item, np.generic) else item for item in value]
 
 
-def as_names(mapping: Mapping[Any, Any] | Sequence[str] | None) -> dict[str, str]:
-    pairs = mapping.items() if isinstance(mapping, Mapping) else enumerate(mapping or ())
+def as_names(mapping: Mapping[Any, Any] | Iterable[str] | None) -> dict[str, str]:
+    pairs = mapping.items() if mapping is not None and hasattr(mapping, "items") else enumerate(listed(mapping))
     return {as_text(key): as_text(value) for key, value in pairs}
 
 
@@ -37,113 +44,124 @@ def is_function(model: Any) -> bool:
     return callable(model) and not hasattr(model, "save_pretrained")
 
 
-def model_location(model: Any, tokenizer: Any = None) -> str:
-    """A Hub id or an absolute path. A model in memory is saved to the store, and left as it is."""
-    if isinstance(model, str | os.PathLike):
-        path = Path(model).expanduser()
-        return str(path.resolve()) if path.exists() else str(model)
+def require_trainable(model: Any) -> None:
+    if is_function(model):
+        raise InputError("A function cannot be trained. Give a transformers model, or use `evaluate` or `generate`.")
+
+
+def _location(given: str | os.PathLike[str]) -> str:
+    path = Path(given).expanduser()
+    return str(path.resolve()) if path.exists() else str(given)
+
+
+def _stored(name: str, *parts: Any) -> str:
+    """Save objects in memory to the store, and leave them as they are."""
+    from robench.models.loading import quietly
+
+    def save(folder: Path) -> None:
+        with quietly():
+            for part in parts:
+                part.save_pretrained(folder / name)
+
+    store = Store()
+    store.prune("models", keep=KEPT_CHECKPOINTS - 1)
+    return str(store.add("models", save) / name)
+
+
+def model_settings(model: Any, tokenizer: Any = None) -> dict[str, str]:
+    """A suite's `model` and `tokenizer`: each a Hub id or an absolute path."""
     if hasattr(model, "tokenizer") and hasattr(model, "model"):  # a pipeline
-        model, tokenizer = model.model, tokenizer or model.tokenizer
+        model, tokenizer = model.model, model.tokenizer if tokenizer is None else tokenizer
+    is_named = isinstance(tokenizer, str | os.PathLike)
+    named = {"tokenizer": _location(tokenizer)} if is_named else {}
+    in_memory = [] if is_named or tokenizer is None else [tokenizer]
+    if isinstance(model, str | os.PathLike):
+        return {"model": _location(model), **({"tokenizer": _stored("tokenizer", tokenizer)} if in_memory else named)}
     if not hasattr(model, "save_pretrained"):
         raise InputError(f"The model is a {type(model).__name__}. Give a name, a folder or a transformers model.")
     if tokenizer is None:
         raise InputError("A model in memory needs its tokenizer: pass tokenizer=...")
-    from robench.models.loading import quietly
-
-    if hasattr(model, "merge_and_unload"):
+    if hasattr(model, "peft_config") and not hasattr(model, "prompt_encoder") and hasattr(model, "merge_and_unload"):
         model = copy.deepcopy(model).merge_and_unload()
-    store = Store()
-    store.prune("models", keep=KEPT_CHECKPOINTS - 1)
-    store.root.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=store.root) as scratch, quietly():
-        model.save_pretrained(scratch)
-        tokenizer.save_pretrained(scratch)
-        name = f"{Path(model.config.name_or_path).name or 'model'}-in-memory"
-        return str(_adopt(Path(scratch), store.path("models", files_digest(model_files(Path(scratch)))) / name))
+    name = f"{Path(model.config.name_or_path).name or 'model'}-in-memory"
+    return {"model": _stored(name, model, model.config, *in_memory), **named}
 
 
-def _adopt(scratch: Path, target: Path) -> Path:
-    if not target.exists():
-        with atomically(target) as partial:
-            partial.mkdir()
-            for file in scratch.iterdir():
-                file.rename(partial / file.name)
-    os.utime(target.parent)
-    return target
-
-
-def data_origin(data: Any, columns: Sequence[str]) -> tuple[str, dict[str, Any]]:
+def data_origin(data: Any, columns: Sequence[str]) -> tuple[str, dict[str, str]]:
     """A name for the set, and the settings that say where it is."""
     if not isinstance(data, str | os.PathLike):
         return "data", {"file": str(_frame_file(data, columns))}
     path = Path(data).expanduser()
-    if path.is_file() or path.suffix.lower() in SUFFIXES:
-        stem = Path(path.name.removesuffix(".gz")).stem
-        return stem, {"file": str(path.absolute())}
+    if path.is_file() or (not path.is_dir() and path.suffix.lower() in (*TABLE_SUFFIXES, ".txt")):
+        return Path(re.sub(r"\.(gz|bz2|xz|zip)$", "", path.name)).stem, {"file": str(path.absolute())}
     if not path.is_dir() and not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", str(data)):
         raise InputError(f"There is no file or folder {data}.")
     return path.resolve().name, {"hub": str(path.resolve()) if path.is_dir() else str(data)}
 
 
 def _frame_file(data: Any, columns: Sequence[str]) -> Path:
+    """A copy of the named columns alone."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    if hasattr(data, "features") and hasattr(data, "with_format") and hasattr(data, "num_rows"):
-        check_row_count(data.num_rows)
-        table = data.with_format("arrow")[:].replace_schema_metadata(data.features.arrow_schema.metadata)
+    if hasattr(data, "features") and hasattr(data, "with_format") and isinstance(getattr(data, "num_rows", None), int):
+        table = dataset_columns(data, columns)
     elif hasattr(data, "iloc") and hasattr(data, "columns"):
         check_row_count(len(data))
         header = [str(name) for name in data.columns]
-        chosen = {name: data.iloc[:, find_column(name, header)] for name in columns}
-        cells = {name: column.astype(object).where(column.notna(), None) for name, column in chosen.items()}
-        table = pa.table({name: pa.array(map(as_text, column), pa.string()) for name, column in cells.items()})
+        chosen = {name: data.iloc[:, find_column(name, header)].astype(object) for name in columns}
+        table = Table({name: [*map(as_text, cells.where(cells.notna(), None))] for name, cells in chosen.items()})
     else:
         raise InputError(
             f"The data is a {type(data).__name__}. Give a path, a Hub id, a DataFrame or one Dataset split."
         )
-    store = Store()
-    store.root.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=store.root) as scratch:
-        pq.write_table(table, file := Path(scratch) / "data.parquet")
-        return _adopt(Path(scratch), store.path("frames", digest(file_digest(file))) / "frame") / file.name
+    features = {name: {"names": names} for name, names in table.class_names.items()}
+    copied = pa.table(table.columns, metadata={"huggingface": json.dumps({"info": {"features": features}})})
+
+    def save(folder: Path) -> None:
+        pq.write_table(copied, folder / "data.parquet")
+        (folder / "data.parquet").chmod(0o600)
+
+    return Store().add("frames", save) / "data.parquet"
+
+
+def set_name(stem: str) -> str:
+    """`train` and `validation` name a suite's own parts."""
+    return f"{stem} rows" if stem in ("train", "validation") else stem
 
 
 def source_settings(data: Any, text: Any, label: Any, label_map: Any, **options: Any) -> tuple[str, dict[str, Any]]:
-    if not listed(text):
+    """The data's name, and its settings as a set of a suite."""
+    if not (texts := [*map(str, listed(text))]):
         raise InputError("Name the column that holds the text with --text (twice for a pair).")
-    options = {key: value for key, value in options.items() if value not in (None, (), [])}
-    columns = [
-        str(name)
-        for name in (*listed(text), *listed(label), *listed(options.get("slices")), *listed(options.get("group")))
-    ]
-    name, origin = data_origin(data, columns)
-    if "file" in origin and (options.get("split") or options.get("config")):
+    labels, names = [*map(str, listed(label))], as_names(label_map)
+    given: dict[str, Any] = {"text": texts, "label": labels if labels[1:] else next(iter(labels), None)}
+    given |= {"label_map": names} if names else {}
+    given |= {key: value for key, value in options.items() if listed(value)}
+    name, origin = data_origin(data, Source.parse({"file": "data", **given}, "The options").columns)
+    if "file" in origin and ("split" in given or "config" in given):
         raise InputError("--split and --config are for Hub datasets. A file is read whole.")
-    given = {"text": list(map(str, listed(text))), "label": None if label is None else str(label)}
-    name = f"{name} rows" if name in ("train", "validation") else name
-    return name, {**origin, **given, **({"label_map": as_names(label_map)} if label_map else {}), **options}
+    return name, {**origin, **given}
 
 
 def own_model(
-    model: Any, tokenizer: Any, labels: Sequence[str] | None, model_labels: Any, label_map: Any
+    model: Any, tokenizer: Any, labels: Iterable[str] | None, model_labels: Any, label_map: Any
 ) -> tuple[Checkpoint | BlackBox, dict[str, Any]]:
     """The model, and a suite's settings for it."""
     if model is None:
         raise InputError("Name the model with --model.")
     found: Checkpoint | BlackBox
     if is_function(model):
-        if not labels:
+        if not (own := [*map(as_text, listed(labels))]):
             raise InputError("A function needs labels=[...]: the names of its classes, in the order of its output.")
-        location = getattr(model, "__name__", "function")
-        found = BlackBox(location, model, list(labels), digest(uuid.uuid4().hex))
-        own = list(labels)
+        found = BlackBox(getattr(model, "__name__", "function"), model, own, digest(uuid.uuid4().hex))
+        where = {"model": found.name}
     else:
-        location = model_location(model, tokenizer)
-        found = find_checkpoint(location)
+        where = model_settings(model, tokenizer)
+        found = find_checkpoint(where["model"], where.get("tokenizer"))
         own = class_names(found)
     renames = as_names(model_labels) or _renames_in(as_names(label_map), own)
-    settings = {"model": location, "labels": name_model_labels(own, renames)}
+    settings = {**where, "labels": list(dict.fromkeys(name_model_labels(own, renames)))}
     return found, settings | ({"model_labels": renames} if renames else {})
 
 
@@ -167,7 +185,7 @@ def own_suite(name: str, model: Mapping[str, Any], source: Mapping[str, Any], *c
     settings = {
         "name": name,
         **model,
-        "tests": {name: {**source, "domain": "in"}},
+        "tests": {set_name(name): {**source, "domain": "in"}},
         "attacks": [],
         "agreement": {"rows": 0},
     }

@@ -1,5 +1,9 @@
 """The command line. Each command parses, calls the library and prints."""
 
+import io
+import os
+import sys
+import traceback
 from typing import Any
 
 import click
@@ -24,16 +28,27 @@ from robench.errors import CheckFailed, InputError
 
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a label need not fit the terminal's encoding
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(context)
-        except BrokenPipeError:
+        except (click.ClickException, click.exceptions.Exit):
             raise
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush fails too
+            context.exit(141)
+        except KeyboardInterrupt:
+            click.echo("\nStopped. What was finished is kept.", err=True)
+            context.exit(130)
         except CheckFailed as error:
             click.echo(str(error), err=True)
             context.exit(1)
         except (InputError, OSError) as error:
             click.echo(f"Error: {error}", err=True)
             context.exit(2)
+        except Exception:  # 1 would read as a gate that failed
+            traceback.print_exc()
+            context.exit(3)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -15,7 +15,8 @@ DAY = 24 * 3600
 def command(action: str, everything: bool, older_than: float, as_json: bool) -> None:
     """Show what the store holds, or prune it.
 
-    `prune` removes trained checkpoints and keeps what was measured on them. `export` trains one again if needed.
+    `prune` removes trained checkpoints and copies of what was passed in memory, and keeps what was measured on them.
+    `export` trains a checkpoint again if needed.
     """
     from tabulate import tabulate
 
@@ -24,7 +25,7 @@ def command(action: str, everything: bool, older_than: float, as_json: bool) -> 
     if action == "show" and (everything or older_than):
         raise click.UsageError("--all and --older-than go with `robench cache prune`.")
     store = Store()
-    pruned = [] if action == "show" else list(SECTIONS) if everything else ["checkpoints"]
+    pruned = [] if action == "show" else list(SECTIONS) if everything else ["checkpoints", "models", "frames"]
     freed = sum(store.prune(section, unused_for_seconds=older_than * DAY) for section in pruned)
     held = {
         section: {"entries": len(entries), "bytes": sum(map(size_of, entries))}

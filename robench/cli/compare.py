@@ -9,15 +9,16 @@ from robench.cli import options
 @click.argument("a")
 @click.argument("b")
 @options.one_table
-@click.option("--fail-if-worse", is_flag=True, help="Exit with 1 if B is worse on any set, or was not measured on it.")
+@click.option("--fail-if-worse", is_flag=True, help="Exit with 1 unless the rows show that B is nowhere worse.")
+@click.option("--max-loss", type=float, default=0.1, show_default=True, help="The loss that the gate must rule out.")
 @options.plugin
 @options.as_json
-def command(fail_if_worse: bool, as_json: bool, **given: Any) -> None:
+def command(fail_if_worse: bool, max_loss: float, as_json: bool, **given: Any) -> None:
     """Say whether B is better or worse than A on each set.
 
-    Each is a method's name, the name of a model that was evaluated, or the path of a record.
+    Each is a method's name, the folder or name of a model that was evaluated, or the path of a record.
     """
-    from robench.reporting.comparison import compare
+    from robench.api.comparing import compare
 
     result = compare(**given)
     if as_json:
@@ -25,4 +26,4 @@ def command(fail_if_worse: bool, as_json: bool, **given: Any) -> None:
     else:
         click.echo(result)
     if fail_if_worse:
-        result.require_no_worse()
+        result.require_no_worse(max_loss)

@@ -39,13 +39,15 @@ def command(settings: dict[str, Any], label_check: bool, as_json: bool, **given:
         click.echo(f"Words changed: {summary['mean_edits']:.2f} a flip. Queries: {summary['mean_queries']:.1f} a row.")
     if summary["flipped"] and summary["judge"]:
         click.echo(
-            f"Model-judged valid: {summary['valid']} of them ({summary['valid_share']:.0%}), which is "
-            f"{summary['valid_flip_rate']:.1%} of the rows. Undecided: {summary['undecided']}. "
+            f"Model-judged valid: {summary['valid']} of them ({summary['valid_share']:.0%}). "
+            f"Undecided: {summary['undecided']}. "
             f"Judge: {printable(judge_title(summary['judge']))}."
         )
     if summary["perplexity_ratio"]:
         click.echo(f"Perplexity: {summary['perplexity_ratio']:.2f} times the original's.")
     click.echo("Outcomes: " + ", ".join(f"{name} {count}" for name, count in summary["outcomes"].items()) + ".")
+    if summary["flip_rate"] is None and summary["attempted"]:
+        click.echo("Too many rows had no candidate within the limits, or ran out of queries: there is no flip rate.")
     if summary["truncated"]:
         click.echo(f"{summary['truncated']} row(s) are longer than the model reads. Only what it reads was edited.")
     for substitute in summary["substitutes"]:

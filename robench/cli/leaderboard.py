@@ -19,12 +19,12 @@ def command(results: Path | None, out: Path | None, check: bool, exports: tuple[
     """Build the Markdown leaderboard from records."""
     from robench.reporting import leaderboard
     from robench.reporting.exports import export
-    from robench.reporting.records import default_results, read_records
+    from robench.reporting.records import read_records
     from robench.reporting.standings import tables
 
     if exports and (check or out):
         raise click.UsageError("--export goes with neither --check nor --out.")
-    results = results or default_results()
+    results = results or Path("leaderboard" if Path("leaderboard").is_dir() else "results")
     records = read_records(results)
     for path in exports:
         export(tables(records), path)

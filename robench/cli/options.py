@@ -1,7 +1,9 @@
 """Options that several commands share."""
 
 import json
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -44,8 +46,15 @@ def _mapping(pairs: list[tuple[str, Any]], option: click.Parameter) -> dict[str,
 
 
 def pair_list(name: str, metavar: str, text: str) -> Decorator:
+    def pairs(text: str, option: click.Parameter) -> list[tuple[str, str]]:
+        with suppress(ValueError, AttributeError):
+            return [(key, "" if value is None else str(value)) for key, value in json.loads(text).items()]
+        # A comma ends a value, and so one in a key is part of it.
+        items = re.findall(r"[^=]*=[^,]*,*|[^=]*[^=\s][^=]*", text) or [text]
+        return [_pair(item.rstrip(","), option) for item in items]
+
     def parse(_: Any, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-        return _mapping([_pair(item, option) for item in _split(given)], option)
+        return _mapping([pair for text in given for pair in pairs(text, option)], option)
 
     return click.option(name, multiple=True, metavar=metavar, callback=parse, help=text)
 
@@ -76,7 +85,20 @@ def _load_plugins(_: Any, __: Any, paths: tuple[Path, ...]) -> None:
 
 
 def print_json(document: Any) -> None:
-    click.echo(json.dumps(document, indent=1, allow_nan=False, default=str))
+    # JSON has no infinity, so the open end of an interval is null.
+    finite = json.loads(json.dumps(document, default=str), parse_constant=lambda _: None)
+    click.echo(json.dumps(finite, indent=1))
+
+
+def once(*names: str, **attributes: Any) -> Decorator:
+    """An option whose second value would otherwise silently replace the first."""
+
+    def only(_: Any, option: click.Parameter, given: tuple[str, ...]) -> str | None:
+        if len(set(given)) > 1:
+            raise InputError(f"{option.opts[0]} is given twice, and takes one value.")
+        return given[0] if given else None
+
+    return click.option(*names, multiple=True, callback=only, **attributes)
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
@@ -95,7 +117,7 @@ results = click.option(
     "--results",
     type=click.Path(path_type=Path),
     metavar="DIR",
-    help="Where the records are.  [default: leaderboard if it exists, else results]",
+    help="Where the records are.  [default: results or leaderboard]",
 )
 one_table = _together(
     results,
@@ -103,7 +125,8 @@ one_table = _together(
     click.option("--preset", help="Read the records of this preset alone."),
 )
 model = _together(
-    click.option("--model", help="A folder or a Hub id."),
+    once("--model", help="A folder or a Hub id."),
+    once("--tokenizer", help="A folder or a Hub id, in place of the model's own."),
     pair_list("--model-labels", "INDEX=NAME,...", "Name or rename the model's classes."),
 )
 compute = _together(
@@ -115,19 +138,27 @@ compute = _together(
     as_json,
 )
 data = _together(
-    click.option("--data", metavar="FILE|HUB_ID", help="CSV, TSV, JSON Lines, JSON, Parquet or xlsx; may be gzipped."),
+    once("--data", metavar="PATH|HUB_ID", help="CSV, TSV, JSON, Parquet or xlsx, packed or not, or a folder."),
     click.option("--config", help="A Hub dataset's configuration."),
-    click.option("--split", help="A Hub dataset's split."),
+    once("--split", help="A Hub dataset's split."),
     click.option("--text", multiple=True, metavar="COLUMN", help="By name, or by number from 0. Twice for a pair."),
-    click.option("--label", metavar="COLUMN"),
+    click.option(
+        "--label",
+        multiple=True,
+        metavar="COLUMN",
+        callback=lambda _, __, given: list(given) or None,
+        help="For columns of ones and zeros, once for each class.",
+    ),
     pair_list("--label-map", "VALUE=NAME,...", "What the data's labels mean, as in 0=negative,1=positive."),
-    click.option("--group", metavar="COLUMN", help="Rows with one value here are related, and count as one draw."),
+    once("--group", metavar="COLUMN", help="Rows with one value here are related, and count as one draw."),
     click.option(
         "--delimiter",
         callback=lambda _, __, given: "\t" if given in ("tab", "\\t") else given,
         help="The character between columns, or `tab`.",
     ),
-    click.option("--quoting", type=click.Choice(["csv", "none"]), help="Whether double quotes enclose cells."),
+    click.option(
+        "--quoting", type=click.Choice(["csv", "single", "none"]), help="Whether \" or ' encloses cells, or neither."
+    ),
     click.option("--encoding", help="If it is not UTF-8, UTF-16 or Windows-1252."),
     click.option("--sheet", help="The sheet of a workbook."),
 )

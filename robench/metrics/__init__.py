@@ -15,8 +15,8 @@ class Statistic(NamedTuple):
     """Takes sums along its last axis."""
     bounds: tuple[float, float] = (0, 1)
     is_proportion: bool = False
-    from_counts: bool = True
-    """False for the mean of a continuous value."""
+    from_counts: float = 1
+    """The weight of the Bonett-Price adjustment. 0 for the mean of a continuous value."""
 
     @property
     def value(self) -> float | None:

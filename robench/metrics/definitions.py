@@ -6,6 +6,8 @@ from robench.config.record import Outcomes
 from robench.metrics import Statistic, mean, ratio
 from robench.registry import metrics
 
+MOST_NOT_ATTACKED = 0.1
+
 
 def _right(outcomes: Outcomes) -> np.ndarray:
     return outcomes["predicted"] == outcomes["gold"]
@@ -45,7 +47,10 @@ def macro_f1(outcomes: Outcomes) -> Statistic:
         right, predicted, true = np.split(sums, 3, axis=-1)
         return ratio(2 * right, predicted + true)[..., occurs].mean(axis=-1)
 
-    return Statistic(_class_counts(outcomes), formula)
+    # One more row each way counts for most in the rarest class, which weighs as much as any other.
+    sizes = np.bincount(outcomes["gold"].astype(int), minlength=len(occurs))[occurs]
+    rarity = (sizes.sum() + 2) / (len(sizes) * (sizes.min() + 2))
+    return Statistic(_class_counts(outcomes), formula, from_counts=max(rarity**2, 1))
 
 
 @metrics.register("r3", on="predictions", better="higher", unit="number", on_request=True)
@@ -87,13 +92,13 @@ def contrast_consistency(outcomes: Outcomes) -> Statistic | None:
     return mean(~np.isin(groups, groups[~_right(outcomes)]), first_of_pair)
 
 
-@metrics.register("robust-accuracy", on="attack", better="higher")
+@metrics.register("robust-accuracy", on="attack", better="higher", needs_attack=True)
 def robust_accuracy(outcomes: Outcomes) -> Statistic:
     """The share of all attacked rows that the model gets right and keeps right: its after-attack accuracy."""
     return mean(_right(outcomes) & ~ended_in(outcomes, "flipped"))
 
 
-@metrics.register("flip-rate", on="attack", better="lower")
+@metrics.register("flip-rate", on="attack", better="lower", needs_attack=True)
 def flip_rate(outcomes: Outcomes) -> Statistic:
     """The share of attacked rows whose prediction a fresh attack changes, right or wrong."""
     return mean(ended_in(outcomes, "flipped"))
@@ -105,7 +110,7 @@ def valid_share(outcomes: Outcomes) -> Statistic:
     return mean(_valid(outcomes), ended_in(outcomes, "flipped"))
 
 
-@metrics.register("valid-flip-rate", on="attack", better="lower", reads="verdict")
+@metrics.register("valid-flip-rate", on="attack", better="lower", reads="verdict", needs_attack=True)
 def valid_flip_rate(outcomes: Outcomes) -> Statistic:
     """The share of attacked rows with a flip that is model-judged to keep the label."""
     return mean(_valid(outcomes))
@@ -118,13 +123,13 @@ def perplexity_ratio(outcomes: Outcomes) -> Statistic:
     return logarithm._replace(formula=lambda sums: np.exp(logarithm.formula(sums)), bounds=(0, np.inf))
 
 
-@metrics.register("success-rate", on="attack", better="lower")
+@metrics.register("success-rate", on="attack", better="lower", needs_attack=True)
 def success_rate(outcomes: Outcomes) -> Statistic:
     """The flip rate among the rows that the model got right."""
     return mean(ended_in(outcomes, "flipped"), _right(outcomes))
 
 
-@metrics.register("flip-rate-when-wrong", on="attack", better="lower")
+@metrics.register("flip-rate-when-wrong", on="attack", better="lower", needs_attack=True)
 def flip_rate_when_wrong(outcomes: Outcomes) -> Statistic:
     """The flip rate among the rows that the model got wrong, where a flip can land on the gold label."""
     return mean(ended_in(outcomes, "flipped"), ~_right(outcomes))
@@ -179,6 +184,28 @@ def top_k_agreement(outcomes: Outcomes) -> Statistic:
     return mean(outcomes["top_k"], bounds=(0, 1))
 
 
+def not_attacked(outcomes: Outcomes) -> np.ndarray:
+    """The rows that say nothing about robustness, since the attack had no candidate or ran out of queries."""
+    return ended_in(outcomes, "no-candidates") | ended_in(outcomes, "out-of-queries")
+
+
+def is_withheld(name: str, outcomes: Outcomes) -> bool:
+    """A rate over attacked rows has no figure if many of them were not really attacked."""
+    is_rate = outcomes.kind == "attack" and metrics[name].traits.get("needs_attack", False)
+    return is_rate and not_attacked(outcomes).mean() > MOST_NOT_ATTACKED
+
+
+def as_if_flipped(outcomes: Outcomes) -> Outcomes:
+    """The worst that the rows which were not attacked could hold."""
+    columns = dict(outcomes.columns)
+    for column, level in {"outcome": "flipped", "verdict": "valid"}.items():
+        if column in columns:
+            columns[column] = np.where(
+                not_attacked(outcomes), outcomes.levels[column].index(level), outcomes[column].astype(int)
+            ).tolist()
+    return outcomes.model_copy(update={"columns": columns})
+
+
 def statistic_of(name: str, outcomes: Outcomes) -> Statistic | None:
     """None where the outcomes lack the column that the metric `reads`."""
     metric = metrics[name]
@@ -198,7 +225,10 @@ def statistics(outcomes: Outcomes) -> dict[str, Statistic]:
 
 def totals(outcomes: Outcomes) -> dict[str, float | None]:
     values = {name: statistic.value for name, statistic in statistics(outcomes).items()}
-    return {name: None if value is None else round(value, 6) for name, value in values.items()}
+    return {
+        name: None if value is None or is_withheld(name, outcomes) else round(value, 6)
+        for name, value in values.items()
+    }
 
 
 def constant_class(outcomes: Outcomes) -> str | None:

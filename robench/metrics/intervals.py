@@ -35,7 +35,7 @@ class Measured(NamedTuple):
     groups: int
     bounds: tuple[float, float]
     is_proportion: bool
-    from_counts: bool
+    from_counts: float
 
 
 def measure(statistic: Statistic, groups: Sequence[int]) -> Measured | None:
@@ -72,7 +72,7 @@ class Spread(NamedTuple):
     groups: float
     from_seeds: float
     seeds: int
-    from_counts: bool = False
+    from_counts: float = 0
 
     @property
     def variance(self) -> float:
@@ -91,7 +91,7 @@ class Spread(NamedTuple):
         return self.quantile(alpha) * (self.variance + self.from_counts * 2 / (self.groups + 2) ** 2) ** 0.5
 
 
-def _spread(values: np.ndarray, deviations: np.ndarray, groups: int, from_counts: bool) -> Spread:
+def _spread(values: np.ndarray, deviations: np.ndarray, groups: int, from_counts: float) -> Spread:
     seeds, from_rows = len(values), float((deviations.mean(axis=0) ** 2).sum())
     if seeds == 1:
         return Spread(from_rows, groups, 0, 1, from_counts)

@@ -61,7 +61,15 @@ def plugin_version(kind: registry.Registry, choice: Choice | None) -> str | None
     return component.version if component and component.is_plugin else None
 
 
+def _plugin_parts() -> list[str]:
+    kinds = (registry.proposers, registry.constraints, registry.searches)
+    return sorted(part.version for kind in kinds for part in kind.all().values() if part.is_plugin)
+
+
+def has_plugin_parts() -> bool:
+    return bool(_plugin_parts())
+
+
 def plugin_parts_version() -> str:
     """A recipe may be built of any registered part, so the source of all that are plugins counts."""
-    kinds = (registry.proposers, registry.constraints, registry.searches)
-    return digest(sorted(part.version for kind in kinds for part in kind.all().values() if part.is_plugin))
+    return digest(_plugin_parts())

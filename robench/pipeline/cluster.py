@@ -164,6 +164,12 @@ class Cluster:
         self.computed = 0
         if not client.nthreads():
             note("Waiting for a worker.")
+            client.wait_for_workers(1)
+        # `find_spec` is sent by name, so it runs where nothing of robench's could.
+        if not client.run_on_scheduler(find_spec, "robench") or not all(client.run(find_spec, "robench").values()):
+            raise InputError(
+                "The scheduler or a worker has no robench. Install the same one everywhere, and restart it."
+            )
         self.runtime: Runtime = client.submit(_runtime, terms).result()
 
     def records(self, work: Work) -> Iterator[tuple[int, Record | BaseException]]:

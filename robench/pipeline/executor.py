@@ -1,21 +1,17 @@
 """Compute stages in this process, on demand, skipping every shard that is stored."""
 
-import os
 import time
-import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from robench.errors import InputError
-from robench.files import PARTIAL_PREFIX, atomically, remove
-from robench.hashing import digest, files_digest
-from robench.models.checkpoints import BlackBox, Checkpoint, model_files
+from robench.hashing import digest
+from robench.models.checkpoints import BlackBox, Checkpoint, adapters_base
 from robench.notes import note, progress
 from robench.pipeline.graph import Model, Stage, in_order
-from robench.pipeline.store import KEPT_CHECKPOINTS, Shard, Store
+from robench.pipeline.store import KEPT_CHECKPOINTS, Shard, Store, is_whole, touch
 
 if TYPE_CHECKING:
     from robench.models.classifier import Classifier
@@ -28,10 +24,8 @@ class WeightsChanged(Exception):
     """Training a pruned checkpoint again gave other weights, so what was measured on the old ones no longer counts."""
 
 
-def _weights_in(folder: Path) -> str | None:
-    with suppress(FileNotFoundError):  # another process may prune it at any time
-        return files_digest(model_files(folder))
-    return None
+def _section(training: Stage) -> str:
+    return "bases" if training.kind == "train_base" else "checkpoints"
 
 
 def address(stage: Stage, trained: Callable[[Stage], Shard | None]) -> str | None:
@@ -103,12 +97,12 @@ class Executor:
 
     def shards(self, stage: Stage, numbers: range) -> list[Shard]:
         place = self._address(stage)
+        sizes = {number: len(range(stage.rows)[stage.shard(number)]) for number in numbers}
         found = {number: shard for number in numbers if (shard := self.store.read(place, number))}
         if len(found) < len(numbers):
             for parent in stage.parents():
                 self.result(parent)
             note(stage.title)
-            sizes = {number: len(range(stage.rows)[stage.shard(number)]) for number in numbers}
             outer_advance = self.advance
             with progress("  ", sum(sizes.values()), sum(map(sizes.__getitem__, found))) as bar:
                 for number in (number for number in numbers if number not in found):
@@ -137,12 +131,13 @@ class Executor:
         weights = self.items(model.weights)[0]["weights_digest"] if isinstance(model.weights, Stage) else ""
         if not self._classifier or self._classifier[0] != model.key + weights:
             with self.untimed():
-                from robench.models.classifier import Classifier, FunctionClassifier
+                from robench.models.classifier import Classifier
+                from robench.models.function import FunctionClassifier
 
                 if isinstance(model.weights, BlackBox):
-                    return FunctionClassifier(model.weights, model.labels)
+                    return FunctionClassifier(model.weights, model.outputs)
                 network, tokenizer = self.open(model)
-                loaded = Classifier(network, tokenizer, model.labels, self.runtime, model.max_length)
+                loaded = Classifier(network, tokenizer, model.outputs, self.runtime, model.max_length)
                 self._classifier = (model.key + weights, loaded)
         return self._classifier[1]
 
@@ -170,33 +165,19 @@ class Executor:
                 self._helpers[kind, checkpoint.key] = kind(checkpoint, self.runtime)
         return self._helpers[kind, checkpoint.key] if checkpoint else None
 
-    def _folder(self, stage: Stage, name: str) -> Path:
-        return self.store.path("bases" if stage.kind == "train_base" else "checkpoints", name)
-
     def keep(self, stage: Stage, classifier: "Classifier") -> str:
         """Store a trained model under the digest of its files, in place of the one used longest ago."""
         with self.untimed():
             self.store.prune("checkpoints", keep=self.kept_checkpoints - (stage.kind != "train_base"))
-            with atomically(unnamed := self._folder(stage, PARTIAL_PREFIX + uuid.uuid4().hex)) as partial:
-                classifier.save(partial)
-            folder = self._folder(stage, weights := files_digest(model_files(unnamed)))
-            if _weights_in(folder) != weights:
-                remove(folder)
-                with suppress(OSError):  # another process stored the same weights first
-                    unnamed.replace(folder)
-            remove(unnamed)
-            if not folder.exists():
-                raise InputError(f"Cannot store a trained model in {folder}.")
-            return weights
+            return self.store.add(_section(stage), classifier.save).name
 
     def checkpoint(self, weights: Checkpoint | Stage) -> Checkpoint:
         if isinstance(weights, Checkpoint):
             return weights
         expected = self.items(weights)[0]["weights_digest"]
-        if _weights_in(folder := self._folder(weights, expected)) != expected:
+        if not is_whole(folder := self.store.path(_section(weights), expected)):
             note(f"The checkpoint is no longer stored whole. {weights.title}, again")
             if self._compute(weights, self._address(weights), 0).items[0]["weights_digest"] != expected:
                 raise WeightsChanged
-        with suppress(FileNotFoundError):
-            os.utime(folder)
-        return Checkpoint(weights.title, folder, digest(expected))
+        touch(folder)
+        return Checkpoint(weights.title, folder, digest(expected), adapters_base(folder))

@@ -14,7 +14,7 @@ from robench.pipeline import stages, training
 from robench.pipeline.attacks import Generator, plugin_version
 from robench.pipeline.graph import Model, Stage
 from robench.pipeline.inputs import Inputs
-from robench.pipeline.methods import GUIDANCE, Entry
+from robench.pipeline.methods import GUIDANCE, Entry, masks_alone
 from robench.pipeline.reviewed import Reviewed
 from robench.pipeline.training import Untrained
 
@@ -115,7 +115,7 @@ class Expansion:
     def _trainings(self, entry: Entry, seed: int | None) -> list[Stage]:
         method, model, traits = entry.method, self.base, registry.trainers[entry.method.trainer.name].traits
         if traits.get("word_masks") and not self.suite.model and not method.fresh:
-            model = self._by_recipe("the base model with word masks", method.trainer)
+            model = self._by_recipe("the base model with word masks", masks_alone(method.trainer))
         trainings: list[Stage] = []
         followed = self._trainings(entry.follows, seed) if entry.follows else []
         for number in range(method.rounds if entry.needs else 0):
@@ -151,7 +151,7 @@ class Expansion:
                     stream=[seed, "train", number],
                 )
             )
-            model = Model(trainings[-1], model.labels, model.max_length)
+            model = Model(trainings[-1], model.outputs, model.max_length)
         return trainings
 
     def _sample(self, entry: Entry, model: Model, earlier: list[Stage], seed: int | None, who: str) -> Stage:

@@ -49,7 +49,7 @@ class Stage:
 
     @cached_property
     def key(self) -> str:
-        return digest(self.kind, code_version(self.kind), self.arguments, self.context, self.shard_rows)
+        return digest(self.kind, code_version(self.kind), self.arguments, self.context, self.rows, self.shard_rows)
 
     @property
     def shard_count(self) -> int:
@@ -72,13 +72,17 @@ class Model:
     """A classifier that exists, or that a stage will train."""
 
     weights: Checkpoint | BlackBox | Stage
-    labels: list[str]
-    """In the model's own order."""
+    outputs: list[str]
+    """The class of each of its logits."""
     max_length: int | None
 
     @property
+    def labels(self) -> list[str]:
+        return list(dict.fromkeys(self.outputs))
+
+    @property
     def key(self) -> str:
-        return digest(self.weights, self.labels, self.max_length)
+        return digest(self.weights, self.outputs, self.max_length)
 
 
 def in_order(stages: Iterable[Stage]) -> list[Stage]:

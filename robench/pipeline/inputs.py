@@ -25,11 +25,12 @@ from robench.models.checkpoints import (
     find_checkpoint,
     share_weights,
 )
-from robench.pipeline.attacks import Generator, models_of, plugin_parts_version, plugin_version
+from robench.pipeline.attacks import Generator, has_plugin_parts, models_of, plugin_parts_version, plugin_version
 from robench.pipeline.judging import prepare_judge, require_classes
 from robench.pipeline.methods import Entry, generator_title
 from robench.pipeline.reviewed import Reviewed, load_reviewed
 from robench.pipeline.sets import Sets, load_sets
+from robench.text.language import check_language
 from robench.text.lexicons import LEXICAL_NEEDS, lexicon
 from robench.text.vectors import check_vectors
 
@@ -96,6 +97,19 @@ class Inputs:
             if self.suite.attacks:
                 self.judge = prepare_judge(self.suite, self.checkpoint, self._involved())
         problems.raise_any()
+        self._check_language()
+
+    def _check_language(self) -> None:
+        suite, recipes = self.suite, [generator.recipe for generator in self._generators.values()]
+        if not recipes or not suite.check_language:
+            return
+        needs_english = any(recipe.needs & {*LEXICAL_NEEDS, "english"} for recipe in recipes)
+        needs_english |= bool(
+            self.judge and self.judge.model and "model" not in (suite.judge or self.judge.choice).parameters
+        )
+        for name in {self.job.measured[0], "train"}.intersection(self.sets.drawn):
+            texts = [" ".join(example.fields) for example in self.sets.drawn[name].examples]
+            check_language(texts, name, needs_english and is_english(suite.language))
 
     def _involved(self) -> list[Checkpoint]:
         consulted = (model for each in self._generators.values() for model in each.models.values())
@@ -146,7 +160,7 @@ class Inputs:
         if not suite.model:
             assert suite.base
             return self._find_start(suite.base), suite.labels
-        model = self.job.model or self.checkpoint(suite.model)
+        model = self.job.model or find_checkpoint(suite.model, suite.tokenizer)
         own = model.labels if isinstance(model, BlackBox) else class_names(model)
         labels = name_model_labels(own, suite.model_labels)
         if set(labels) != set(suite.labels):
@@ -196,7 +210,9 @@ class Inputs:
             plugin_version(registry.explainers, recipe.search.explainer),
         ]
         if any(versions) or choice.name == "recipe":
-            resources["plugins"] = digest(versions, plugin_parts_version())
+            # Nothing says what a plugin does with a path, so all of it counts.
+            paths = [] if choice.name == "recipe" and not has_plugin_parts() else [choice]
+            resources["plugins"] = digest(versions, plugin_parts_version(), *paths)
         if not problems.messages:
             self._generators[digest(choice)] = Generator(
                 generator_title(choice),

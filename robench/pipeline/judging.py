@@ -25,7 +25,12 @@ class ReadyJudge:
 
     @property
     def key(self) -> str:
-        return digest(portable(self.choice), self.model, self.fluency_lm, plugin_version(registry.judges, self.choice))
+        choice = self.choice if self.is_plugin else portable(self.choice)  # a built-in one's model counts by content
+        return digest(choice, self.model, self.fluency_lm, plugin_version(registry.judges, self.choice))
+
+    @property
+    def is_plugin(self) -> bool:
+        return registry.judges[self.choice.name].is_plugin
 
     def describe(self) -> dict[str, Any]:
         models = {"model": self.model, "fluency_lm": self.fluency_lm}

@@ -1,13 +1,13 @@
 """From what the user named to a list of complete methods, each with its control."""
 
-import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 from robench import registry
-from robench.config.base import Choice, assignments, merge, nest, portable, shipped
+from robench.config.base import Choice, assignments, flatten, merge, nest, portable, shipped
 from robench.config.method import Method, read_baseline
 from robench.config.suite import Suite
 from robench.errors import InputError
@@ -44,8 +44,6 @@ def _needs(trainer: Choice) -> Sequence[str]:
 
 
 def cross(settings: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
-    if math.prod(map(len, settings.values())) > MAX_RUNS:
-        raise InputError(f"These lists cross to more than the limit of {MAX_RUNS:,} runs.")
     return [dict(zip(settings, values, strict=True)) for values in product(*settings.values())]
 
 
@@ -88,10 +86,27 @@ def generator_title(choice: Choice) -> str:
     return Choice(name=choice.name, **_not_default(registry.generators, choice)).title
 
 
+def _renamed(name: str, named: Method, method: Method) -> str:
+    """A named method keeps its name when a setting changes."""
+
+    def settings(own: Method) -> dict[str, Any]:
+        choices = {axis: choice.model_dump() for axis in _REGISTRIES if (choice := getattr(own, axis))}
+        return flatten(choices) | own.numbers
+
+    before = settings(named)
+    changes = {key: value for key, value in settings(method).items() if value != before.get(key)}
+    return f"{name} ({', '.join(assignments(portable(changes)))})" if changes else name
+
+
 def _describe(suite: Suite, method: Method) -> str:
     for name in shipped("baselines"):
-        if method == complete(suite, read_baseline(name, suite.baseline_settings)[1]):
-            return name
+        baseline = complete(suite, read_baseline(name, suite.baseline_settings)[1])
+        is_same_control = not method.generator and (method.sampler, method.trainer) == (
+            baseline.sampler,
+            baseline.trainer,
+        )
+        if method == baseline or is_same_control:
+            return _renamed(name, baseline, method)
     names: list[str] = []
     details: dict[str, Any] = {}
     for axis, kind in _REGISTRIES.items():
@@ -103,6 +118,14 @@ def _describe(suite: Suite, method: Method) -> str:
     details |= {key: value for key, value in method.numbers.items() if value != usual[key]}
     suffix = ", ".join(assignments(portable(details)))
     return " + ".join(names) + (f" ({suffix})" if suffix else "")
+
+
+def _name(suite: Suite, given: str | None, start: Mapping[str, Any], method: Method) -> str:
+    with suppress(InputError):  # without the settings, a component may lack a parameter that it needs
+        unchanged = complete(suite, start)
+        if (name := given or _describe(suite, unchanged)) in (given, *shipped("baselines")):
+            return _renamed(name, unchanged, method)
+    return _describe(suite, method)
 
 
 def choose_methods(
@@ -119,7 +142,7 @@ def choose_methods(
     entries = []
     for (name, start), changes in product(starts, cross(settings)):
         method = complete(suite, start, nest(changes))
-        entries.append(Entry(name if name and method == complete(suite, start) else _describe(suite, method), method))
+        entries.append(Entry(_name(suite, name, start, method), method))
     _note_unused(entries, axes)
     _note_twins(suite, entries)
     return _sensible(suite, entries)
@@ -158,12 +181,23 @@ def _sensible(suite: Suite, entries: list[Entry]) -> list[Entry]:
     return kept
 
 
+def masks_alone(trainer: Choice) -> Choice:
+    parameters = {key: value for key, value in trainer.parameters.items() if key == "beta"}
+    return Choice(name="word-masks", **parameters).resolved(registry.trainers)
+
+
 def control_of(suite: Suite, entry: Entry) -> Entry | None:
-    """The same rows without edits or a loss of its own, for the same steps."""
-    if entry.method.trainer.name in ("none", "clean", "plain"):
+    """From the same start, on the same rows without edits or a loss of its own, for the same steps."""
+    trainer = entry.method.trainer
+    if trainer.name in ("none", "clean", "plain", "word-masks"):
         return None
     if "pool" in entry.needs:
-        changes = {**_without_sampler(suite), "generator": None, "trainer": Choice(name="plain")}
+        has_masks = registry.trainers[trainer.name].traits.get("word_masks")
+        changes = {
+            **_without_sampler(suite),
+            "generator": None,
+            "trainer": masks_alone(trainer) if has_masks else Choice(name="plain"),
+        }
         return Entry(_describe(suite, plain := entry.method.model_copy(update=changes)), plain)
     method = entry.method.model_copy(update={"generator": None, "trainer": Choice(name="clean")})
     if method.rounds > 1:

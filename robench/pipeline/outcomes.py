@@ -10,9 +10,10 @@ from robench.config.source import Source
 from robench.data.draws import groups
 from robench.data.labels import decide
 from robench.data.rows import Example, Rows
-from robench.generators.driver import OUTCOMES, total_tally
+from robench.generators.driver import LABEL_ONLY, OUTCOMES, total_tally
 from robench.hashing import digest
 from robench.judges import VERDICTS
+from robench.metrics.definitions import not_attacked
 from robench.pipeline.executor import Executor
 from robench.pipeline.graph import Stage
 from robench.pipeline.stages import cases_of, logits_of
@@ -89,7 +90,8 @@ def attack(executor: Executor, stage: Stage, verdicts: Stage | None, source: Sou
     fields = {"edits": "words_changed", "words": "words", "queries": "queries"}
     numbers = {name: [case[field] for case in cases] for name, field in fields.items()}
     tally = total_tally(cases)
-    about = {"candidates": tally.pop("candidates", 0), "rejections": dict(sorted(tally.items()))}
+    about: dict[str, Any] = {"label_only": tally.pop(LABEL_ONLY)} if LABEL_ONLY in tally else {}
+    about |= {"candidates": tally.pop("candidates", 0), "rejections": dict(sorted(tally.items()))}
     found = _outcomes(
         "attack", rows.examples, source, digest(rows, stage.arguments["generator"]), about, named, numbers
     )
@@ -107,7 +109,10 @@ def worst_case(attacks: Sequence[Outcomes]) -> Outcomes:
         for name in first.columns
         if name != "queries"
     }
-    columns["outcome"] = np.where(harm.any(axis=0), flipped, OUTCOMES.index("not-flipped")).tolist()
+    unflipped = np.where(
+        np.all([not_attacked(each) for each in attacks], axis=0), first["outcome"], OUTCOMES.index("not-flipped")
+    )
+    columns["outcome"] = np.where(harm.any(axis=0), flipped, unflipped).astype(int).tolist()
     about = {"judge": first.about["judge"]} if "judge" in first.about else {}
     rows_digest = digest([each.rows_digest for each in attacks])
     return first.model_copy(update={"columns": columns, "about": about, "rows_digest": rows_digest})

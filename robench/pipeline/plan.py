@@ -19,9 +19,12 @@ from robench.pipeline.methods import Entry, control_of
 
 EXPLAIN_SHARD = 20
 PROBE_ROWS = 200
+_CREDITS = {"rule", "citation", "licence"}
 _NOT_MEASURING: dict[str, Any] = {
-    **dict.fromkeys(("method", "baselines", "baseline_settings", "degree_steps", "summary", "check_labels"), True),
-    "tests": {"__all__": {"categories"}},
+    **dict.fromkeys(("method", "baselines", "baseline_settings", "degree_steps", "summary", "notice"), True),
+    **dict.fromkeys(("check_labels", "check_language"), True),
+    **dict.fromkeys(("train", "validation"), _CREDITS),
+    "tests": {"__all__": {"categories", *_CREDITS}},
 }
 
 
@@ -59,7 +62,7 @@ class Planner(Expansion):
         """The same for runs that may be compared: one base model, the same rows, measured in the same way."""
         suite, inputs = self.suite, self.inputs
         used = [*suite.attacks, *[suite.agreement.substitutions] * bool(suite.agreement.rows)]
-        explainers = [plugin_version(registry.explainers, each) for each in inputs.explainers]
+        explainers = [[each, plugin_version(registry.explainers, each)] for each in inputs.explainers]
         return digest(
             portable(suite.model_dump(mode="json", exclude=_NOT_MEASURING)),
             self.job.preset,
@@ -67,7 +70,8 @@ class Planner(Expansion):
             isinstance(self.base.weights, Stage) and self.untrained.rows,
             {name: self.sets[name] for name in self.measured},
             [inputs.generator(choice) for choice in used],
-            suite.agreement.rows and ("".join(filter(None, explainers)) or None),
+            explainers,
+            inputs.judge and inputs.judge.is_plugin and inputs.judge,
             inputs.runtime.precision,
         )
 
@@ -75,6 +79,8 @@ class Planner(Expansion):
         method = entry.method
         return digest(
             portable(method),
+            method.sampler,
+            method.trainer,
             entry.needs and self.sets["train"],
             entry.follows and self.method_id(entry.follows),
             method.generator and self.inputs.generator(method.generator),
@@ -114,7 +120,7 @@ class Planner(Expansion):
         suite, inputs = self.suite, self.inputs
         seed = seed if entry.needs else None
         trainings = self._trainings(entry, seed)
-        model = Model(trainings[-1], self.base.labels, suite.max_length) if trainings else self.base
+        model = Model(trainings[-1], self.base.outputs, suite.max_length) if trainings else self.base
         control, method_id = control_of(suite, entry), self.method_id(entry)
         run_id = digest(self.table_id, method_id, seed)
         run = Run(entry, seed, method_id, self.method_id(control) if control else None, run_id, model, trainings)

@@ -22,7 +22,7 @@ def check_labels(executor: Executor, planner: Planner) -> None:
     if probe := planner.probe():
         (name, stage), labels = probe, planner.base.labels
         gold = np.array([labels.index(example.label) for example in stage.arguments["rows"].examples])
-        check_label_order(logits_of(executor, stage).argmax(axis=1), gold, labels, name)
+        check_label_order(logits_of(executor, stage).argmax(axis=1), gold, planner.base.outputs, name)
 
 
 def carry_out(executor: Executor, planner: Planner, run: Run) -> Record:
@@ -69,7 +69,7 @@ def _record(executor: Executor, planner: Planner, run: Run) -> Record:
         timings[stage.kind] += executor.result(stage).seconds
     measured = _measure(executor, planner, run)
     generators = {each.title: each for stage in stages if (each := stage.arguments.get("generator"))}
-    base_model = {"name": inputs.start.name, "digest": inputs.start.key}
+    base_model = {"name": inputs.start.name, "digest": getattr(inputs.start, "digest", inputs.start.key)}
     if job.suite.base and isinstance(planner.base.weights, Stage):
         trained = executor.items(planner.base.weights)[0]["weights_digest"]
         base_model = {"name": job.suite.base.title(inputs.start.name), "digest": trained}
@@ -100,7 +100,7 @@ def _record(executor: Executor, planner: Planner, run: Run) -> Record:
         },
         substitutes={title: each.substitutes for title, each in generators.items() if each.substitutes},
         inputs={
-            "model_labels": run.model.labels,
+            "model_labels": run.model.outputs,
             "pool": pool and {"rows": len(pool), "digest": pool.key, **pool.counts},
             "trained_on_candidates_from": method.generator and inputs.generator(method.generator).recipe.sources,
             "generators": {title: each.describe() for title, each in generators.items()},

@@ -22,7 +22,7 @@ from robench.registry import explainers, samplers
 from robench.samplers import Pool, select
 from robench.text.edits import Draft, Edit, apply, changed_passages, locate
 from robench.text.lexicons import lexicon
-from robench.text.words import words
+from robench.text.words import whole, words_within
 
 Items = list[Any]
 
@@ -32,8 +32,15 @@ def draft_of(case: dict[str, Any]) -> Draft:
 
 
 def cases_of(executor: Executor, generation: Stage) -> Items:
-    cases = executor.items(generation)
-    require_candidates(cases, generation.arguments["generator"].title)
+    cases, subset = executor.items(generation), generation.arguments["subset"]
+    examples = generation.arguments["rows"].examples
+    if [case["id"] for case in cases] != [
+        examples[n].id for n in (executor.items(subset) if subset else range(len(examples)))
+    ]:
+        raise InputError(
+            f"The stored result of {generation.title!r} is of other rows. Run `robench cache prune --all`."
+        )
+    require_candidates(cases, generation.arguments["generator"].title, to_train_on=bool(subset))
     return cases
 
 
@@ -41,7 +48,7 @@ def predict(executor: Executor, stage: Stage, shard: slice, *, model: Model, row
     """For each row: whether it was truncated, then its logits."""
     classifier = executor.classifier(model)
     texts = [example.fields for example in rows.examples[shard]]
-    truncated = [seen != tuple(map(len, fields)) for fields, seen in zip(texts, classifier.seen(texts), strict=True)]
+    truncated = [seen != whole(fields) for fields, seen in zip(texts, classifier.seen(texts), strict=True)]
     return [[cut, *logits] for cut, logits in zip(truncated, classifier.logits(texts).tolist(), strict=True)]
 
 
@@ -179,9 +186,7 @@ def explain(
     for example, draft in chosen:
         if draft:
             (seen,) = classifier.seen([example.fields])
-            spans = [
-                word.span for word in words(tuple(text[:end] for text, end in zip(example.fields, seen, strict=True)))
-            ]
+            spans = [word.span for word in words_within(example.fields, seen)]
             target = model.labels.index(example.label)
             questions.append(Question(example.fields, target, spans))
             questions.append(Question(apply(example.fields, draft), target, [locate(span, draft) for span in spans]))

@@ -4,11 +4,15 @@ import json
 import os
 import re
 import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from robench.files import PARTIAL_PREFIX, cache_root, remove, write_text
-from robench.hashing import KEY_LENGTH, digest
+from robench.errors import InputError
+from robench.files import PARTIAL_PREFIX, STORE_MARK, atomically, cache_root, remove, write_text
+from robench.hashing import KEY_LENGTH, digest, files_digest
 from robench.notes import note
 
 SECTIONS = {
@@ -48,7 +52,7 @@ class Store:
         try:
             checksum, _, body = path.read_text(encoding="ascii").partition("\n")
             if checksum == digest(key, shard, body):
-                os.utime(path.parent)
+                touch(path.parent)
                 return Shard(*json.loads(body))
         except FileNotFoundError:
             return None
@@ -59,11 +63,29 @@ class Store:
 
     def write(self, key: str, shard: int, result: Shard) -> None:
         body = json.dumps(result)
+        write_text(self.path("stages", key) / STORE_MARK, "")
         write_text(self._shard_path(key, shard), f"{digest(key, shard, body)}\n{body}")
 
+    def add(self, section: str, save: Callable[[Path], object]) -> Path:
+        """Keep the files that `save` writes, for the owner alone, in a folder that is named by their digest."""
+        with atomically(unnamed := self.path(section, PARTIAL_PREFIX + uuid.uuid4().hex)) as partial:
+            partial.mkdir(0o700 if section in ("frames", "models") else 0o777)
+            (partial / STORE_MARK).touch()
+            save(partial)
+        folder = self.path(section, content_digest(unnamed))
+        if not is_whole(folder):
+            remove(folder)
+            with suppress(OSError):  # another process stored the same files first
+                unnamed.replace(folder)
+        remove(unnamed)
+        if not folder.exists():
+            raise InputError(f"Cannot write {folder}. Set ROBENCH_CACHE to a folder that you can write to.")
+        touch(folder)
+        return folder
+
     def entries(self, section: str) -> list[Path]:
-        """Most recently used first. Only names that robench gives count, since ROBENCH_CACHE may hold other things."""
-        found = (path for path in (self.root / section).glob("*") if _ENTRY.fullmatch(path.name))
+        """Most recently used first. Only what the store wrote counts, since ROBENCH_CACHE may hold other things."""
+        found = (path for path in (self.root / section).glob("*") if _ENTRY.fullmatch(path.name) and _is_ours(path))
         return sorted(found, key=_last_used, reverse=True)
 
     def prune(self, section: str, keep: int = 0, unused_for_seconds: float = 0) -> int:
@@ -76,6 +98,27 @@ class Store:
         for path in doomed:
             remove(path)
         return freed
+
+
+def content_digest(folder: Path) -> str:
+    return files_digest(file for file in folder.rglob("*") if file.is_file() and file.name != STORE_MARK)
+
+
+def is_whole(folder: Path) -> bool:
+    with suppress(FileNotFoundError):  # another process may prune it at any time
+        return content_digest(folder) == folder.name
+    return False
+
+
+def touch(path: Path) -> None:
+    with suppress(OSError):  # a store that is read-only, or just pruned
+        os.utime(path)
+
+
+def _is_ours(path: Path) -> bool:
+    with suppress(OSError):
+        return (path / STORE_MARK).is_file() if path.is_dir() else path.read_bytes().startswith(b'{"suite": {"name": ')
+    return False
 
 
 def _last_used(path: Path) -> float:

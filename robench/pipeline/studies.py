@@ -16,7 +16,7 @@ from robench.pipeline.graph import Model, Stage
 from robench.pipeline.plan import EXPLAIN_SHARD, Planner, Run
 from robench.pipeline.stages import Items, draft_of
 from robench.text.edits import apply, locate
-from robench.text.words import Fields, words
+from robench.text.words import Fields, words_within
 
 
 def study(
@@ -26,9 +26,7 @@ def study(
     classifier = executor.classifier(model)
     seen = classifier.seen([fields for fields, _ in texts[shard]])
     questions = [
-        Question(
-            fields, model.labels.index(label), [word.span for word in words(fields) if word.end <= ends[word.field]]
-        )
+        Question(fields, model.labels.index(label), [word.span for word in words_within(fields, ends)])
         for (fields, label), ends in zip(texts[shard], seen, strict=True)
     ]
     attributions = explainer.call(registry.explainers, classifier, questions)

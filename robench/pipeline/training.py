@@ -48,17 +48,19 @@ def _trainee(executor: Executor, model: Model | Untrained, trainer: Choice, seed
         from robench.models.networks import MaskedNetwork
         from robench.models.starts import new_network, seeded
 
+        outputs = model.outputs if isinstance(model, Model) else model.labels
         if isinstance(model, Model):
             network, tokenizer = executor.open(model)
         with seeded(seed):
             if isinstance(model, Untrained):
                 texts = [example.fields for example in model.rows.examples]
                 network, tokenizer = new_network(model.start, model.network, model.layers, model.labels, texts)
-            if [label_key(network.config.id2label[index]) for index in range(len(model.labels))] != model.labels:
-                network.config.update(naming(model.labels))  # the names that the user gave, in the model's own order
+            names = outputs[-len(network.config.id2label) :]  # one logit has the name of its second class
+            if [label_key(network.config.id2label[index]) for index in range(len(names))] != names:
+                network.config.update(naming(names))  # the names that the user gave, in the model's own order
             if trainers[trainer.name].traits.get("word_masks") and not isinstance(network, MaskedNetwork):
                 network = MaskedNetwork(network)
-        return Classifier(network, tokenizer, model.labels, executor.runtime, model.max_length, trainable=True)
+        return Classifier(network, tokenizer, outputs, executor.runtime, model.max_length, trainable=True)
 
 
 def sampled_rows(executor: Executor, training: Stage) -> list[tuple[str, Sampled]]:
@@ -146,8 +148,6 @@ def train_base(
 
 def attribute(executor: Executor, stage: Stage, shard: slice, *, model: Model, rows: Rows, steps: int) -> Items:
     """For each row: the predicted class, and the length of each word's or mark's attribution for the gold class."""
-    from robench.models.encoding import TokenSpans
-
     classifier, examples = executor.classifier(model), rows.examples[shard]
     texts = [example.fields for example in examples]
     squares = classifier.squared_attributions(texts, [model.labels.index(each.label) for each in examples], steps)
@@ -155,7 +155,7 @@ def attribute(executor: Executor, stage: Stage, shard: slice, *, model: Model, r
     for fields, encoding, own, logits in zip(
         texts, classifier.encoder.encode(texts), squares, classifier.logits(texts), strict=True
     ):
-        lengths = np.nan_to_num(TokenSpans.of(encoding).pool(own, [unit.span for unit in units(fields)])) ** 0.5
+        lengths = np.nan_to_num(encoding.spans.pool(own, [unit.span for unit in units(fields)])) ** 0.5
         items.append([int(logits.argmax()), [float(f"{length:.4g}") for length in lengths]])
     return items
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from robench.config.record import Outcomes, Record
 from robench.config.suite import main_set_among
-from robench.metrics.definitions import statistic_of, statistics
+from robench.metrics.definitions import is_withheld, statistic_of, statistics
 from robench.metrics.intervals import Measured, average, measure
 from robench.registry import metrics
 
@@ -44,7 +44,7 @@ class Column:
             if outcomes and self.k:
                 outcomes = outcomes.model_copy(update={"columns": {"top_k": outcomes.columns[f"top_k:{self.k}"]}})
             statistic = outcomes and statistic_of(self.metric, outcomes)
-            if not outcomes or not statistic:
+            if not outcomes or not statistic or is_withheld(self.metric, outcomes):
                 return None
             parts.append(measure(statistic.within(self.rows(outcomes)) if self.rows else statistic, outcomes.groups))
         return average([part for part in parts if part]) if parts and all(parts) else None

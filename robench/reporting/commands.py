@@ -10,6 +10,7 @@ from robench import registry
 from robench.config.base import shipped
 from robench.config.method import Method
 from robench.config.record import Record
+from robench.errors import map_text
 from robench.reporting.formats import printable
 from robench.reporting.standings import Contender, Standings
 
@@ -53,12 +54,12 @@ def _shared_options(record: Record) -> list[str]:
 
 def _evaluation(record: Record) -> list[str]:
     (source,), settings = record.settings["tests"].values(), record.settings
-    options = ["--model", settings["model"], "--data", source["hub"] or source["file"][0], "--label", source["label"]]
-    for key in ("config", "split", "text", "group", "delimiter", "quoting", "encoding", "sheet", "slices"):
+    options = ["--model", settings["model"], "--data", source["hub"] or source["file"][0]]
+    for key in ("config", "split", "text", "label", "group", "delimiter", "quoting", "encoding", "sheet", "slices"):
         values = source[key] if isinstance(source[key], list) else [source[key]] * bool(source[key])
         options += [part for value in values for part in ("--slice" if key == "slices" else f"--{key}", value)]
     for option, names in (("--label-map", source["label_map"]), ("--model-labels", settings["model_labels"])):
-        options += [option, ",".join(f"{key}={name or ''}" for key, name in names.items())] * bool(names)
+        options += [option, map_text({key: name or "" for key, name in names.items()})] * bool(names)
     set_by_limit = settings["attacks"] and "attacked_rows" not in record.changes
     return options + _set({"attacked_rows": settings["attacked_rows"]} if set_by_limit else {})
 

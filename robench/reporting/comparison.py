@@ -1,21 +1,28 @@
-"""`robench compare`: two methods or two checkpoints, set by set."""
+"""Two methods or two models, set by set."""
 
-import os
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from robench.config.record import Record
-from robench.errors import CheckFailed, InputError, listing, unknown
+from robench.errors import CheckFailed, InputError
 from robench.metrics.decisions import decide
-from robench.metrics.intervals import Estimate, estimate
+from robench.metrics.definitions import as_if_flipped, constant_class
+from robench.metrics.intervals import Estimate, difference, estimate
 from robench.reporting.columns import Column, named
 from robench.reporting.formats import cell, number, printable, terminal_table
-from robench.reporting.records import default_results, read_record, read_records
-from robench.reporting.standings import Contender, tables
+from robench.reporting.standings import Contender
 
 if TYPE_CHECKING:
     import pandas as pd
+
+MAX_LOSS = 0.1
+
+
+class Side(NamedTuple):
+    title: str
+    results: Contender
+    is_method: bool = False
+    """Whether it was named as a method, and not as one model."""
 
 
 @dataclass
@@ -27,32 +34,57 @@ class Comparison:
 
         return pd.DataFrame(self.summary["comparisons"])
 
-    def require_no_worse(self) -> None:
-        """Raise `CheckFailed` if B is worse anywhere, or lacks a figure that A has."""
-        faults = [f"worse on {each['on']}" for each in self.summary["comparisons"] if each["verdict"] == "worse"]
-        faults += [f"not measured on the same rows of {name}" for name in self.summary["not_compared"]]
+    def require_no_worse(self, max_loss: float = MAX_LOSS) -> None:
+        """Raise `CheckFailed` unless the rows show that B is nowhere worse, and rule out a loss of `max_loss`."""
+        if not 0 < max_loss <= 1:
+            raise InputError("--max-loss is a rate between 0 and 1, as in 0.05.")
+        summary = self.summary
+        faults = [
+            fault for line in [*summary["comparisons"], *summary["macro_f1"]] if (fault := _fault(line, max_loss))
+        ]
+        faults += [f"has no figure on the same rows of {name}" for name in summary["not_compared"]]
+        faults += [f"has collapsed to one class on {name}" for name in summary["collapsed"]]
+        faults += ["has one seed, which shows nothing of a method"] if summary["needs_seeds"] else []
         if faults:
-            raise CheckFailed(printable(f"The gate failed: {self.summary['b']} is {', and '.join(faults)}."))
+            raise CheckFailed(printable(f"The gate failed: {summary['b']} {', and '.join(faults)}."))
 
     def __str__(self) -> str:
         summary = self.summary
-        grid = [["On", "Rows", "A", "B", "B − A", "p", "B is", "To tell"]]
+        grid = [["On", "Rows", "A", "B", "B - A", "p", "B is", "To tell"]]
         grid += [
             [
-                *(each["on"], f"{each['n']:,}", number(each["a"]), number(each["b"])),
+                *(_place(each), f"{each['n']:,}", number(each["a"]), number(each["b"])),
                 cell(Estimate(each["difference"], *each["interval"]), signed=True),
                 "<0.001" if each["p_value"] < 0.001 else f"{each['p_value']:.3f}",
                 *(each["verdict"], _to_tell(each, summary["seeds"])),
             ]
-            for each in summary["comparisons"]
+            for each in [*summary["comparisons"], *summary["macro_f1"]]
         ]
         head = printable(f"A: {summary['a']}. B: {summary['b']}. Seeds: {summary['seeds']}.")
+        head += printable(f" From the records in {summary['results']}.") if summary.get("results") else ""
         foot = (
-            f"Accuracy on each set, and robust accuracy under each attack, in percent.\n"
-            f"The 95% intervals and the p-values are corrected for {len(grid) - 1} comparison(s).\n"
+            f"Accuracy and macro-F1 on each set, and robust accuracy under each attack, in percent.\n"
+            f"The 95% intervals and p-values are corrected for {len(summary['comparisons'])} set(s) and attack(s).\n"
             "`To tell` supposes that the difference seen is the true one."
         )
         return "\n\n".join([head, terminal_table(grid), *map(printable, summary["remarks"]), foot])
+
+
+def _place(line: dict[str, Any]) -> str:
+    return f"{line['on']} (macro-F1)" if line["metric"] == "macro-f1" else line["on"]
+
+
+def _fault(line: dict[str, Any], max_loss: float) -> str | None:
+    if line["verdict"] == "worse":
+        return f"is worse on {_place(line)}"
+    # A class with few rows can rule out no loss at all, so macro-F1 is held to the loss that was seen.
+    lowest = line["difference"] if line["metric"] == "macro-f1" else line["lowest"]
+    if lowest < -max_loss:
+        return (
+            f"may be {number(-lowest)} points worse on {_place(line)}, where {number(max_loss)} are allowed "
+            f"(--max-loss): its {line['n']:,} rows in {line['groups']:,} independent group(s) cannot rule that out"
+        )
+    return None
 
 
 def _to_tell(found: dict[str, Any], seeds: int) -> str:
@@ -67,25 +99,6 @@ def _to_tell(found: dict[str, Any], seeds: int) -> str:
     return "too small a gap to say" * (found["verdict"] == "cannot tell")
 
 
-def _title(contender: Contender) -> str:
-    return contender.first.base_model["name"] if contender.is_untrained else contender.name
-
-
-def _candidates(given: str, results: Path, suite: str | None, preset: str | None) -> list[Contender]:
-    """The contenders that a record's path, a method's name or an evaluated model's name can mean."""
-    path = Path(given)
-    if path.suffix == ".json":
-        return [Contender((record := read_record(path)).name, [record])]
-    records = [each for each in read_records(results) if suite in (None, each.suite) and preset in (None, each.preset)]
-    known = [each for standings in tables(records) for each in standings.contenders]
-    names = (given, path.name) if path.is_dir() else (given,)
-    if found := [each for each in known if each.name == given or _title(each) in names]:
-        return found
-    raise unknown(
-        f"method or model in {results}:", given, dict.fromkeys([*(e.name for e in known), *map(_title, known)])
-    )
-
-
 def _columns(record: Record) -> list[Column]:
     sets = [name for name in named(record, "set:") if name != "validation"] or ["validation"]
     return [Column(name, "accuracy", (f"set:{name}",)) for name in sets] + [
@@ -98,23 +111,8 @@ def _on_the_same_rows(column: Column, records: list[Record]) -> bool:
     return all(found) and len({(each.rows_digest, *each.groups) for each in found if each}) == 1
 
 
-def _choose(firsts: list[Contender], seconds: list[Contender]) -> tuple[Contender, Contender]:
-    pairs = [
-        (a, b)
-        for a in firsts
-        for b in seconds
-        if any(_on_the_same_rows(each, [a.first, b.first]) for each in _columns(a.first))
-    ]
-    if not pairs:
-        raise InputError("A and B were not measured on the same rows of any set. Give both the same data and --limit.")
-    pairs = [(a, b) for a, b in pairs if a.first.table_id == b.first.table_id] or pairs
-    if len(pairs) > 1:
-        places = listing(dict.fromkeys(f"{a.first.suite}, {a.first.preset}" for a, _ in pairs))
-        raise InputError(
-            f"These names fit {len(pairs)} pairs of results, in {places}. Choose with --suite and --preset, "
-            "keep one table's records in a folder of their own, or give the paths of two records."
-        )
-    return pairs[0]
+def have_rows_in_common(a: Record, b: Record) -> bool:
+    return any(_on_the_same_rows(column, [a, b]) for column in _columns(a))
 
 
 def _by_seed(a: Contender, b: Contender) -> tuple[list[tuple[Record, Record]], list[str]]:
@@ -124,38 +122,63 @@ def _by_seed(a: Contender, b: Contender) -> tuple[list[tuple[Record, Record]], l
         pairs = [(first, second) for first in a.runs for second in b.runs if first.seed == second.seed]
         pairs = pairs or list(zip(a.runs, b.runs, strict=False))
     remarks = ["Seeds that only one side has are left out."] * (len(pairs) < max(len(a.runs), len(b.runs)))
-    if len(pairs) == 1 and not (a.is_untrained and b.is_untrained):
-        remarks.append("With one seed, this compares two models and not two methods. Run --seeds 0,1,2 for that.")
     return pairs, remarks
 
 
-def compare(
-    a: str | os.PathLike[str],
-    b: str | os.PathLike[str],
-    *,
-    results: str | os.PathLike[str] | None = None,
-    suite: str | None = None,
-    preset: str | None = None,
-) -> Comparison:
-    """Whether B is better than A. Each is a method's name, an evaluated model's name, or the path of a record."""
-    folder = Path(results) if results else default_results()
-    first, second = _choose(*(_candidates(os.fspath(each), folder, suite, preset) for each in (a, b)))
-    (pairs, remarks), columns = _by_seed(first, second), _columns(first.first)
-    shared = [each for each in columns if _on_the_same_rows(each, [record for pair in pairs for record in pair])]
-    found = []
-    for column in shared:
-        before, after = ([each for pair in pairs if (each := column.read(pair[side]))] for side in (0, 1))
-        decision = decide(after, before, len(shared))
-        found.append(
-            {
-                **{"on": column.title, "metric": column.metric, "n": before[0].rows},
-                **{"a": estimate(before).value, "b": estimate(after).value, "difference": decision.difference.value},
-                **{"interval": list(decision.difference[1:]), "p_value": decision.p_value},
-                **{"verdict": decision.verdict, "needed": decision.needed},
-            }
+def _at_worst(record: Record) -> Record:
+    attacks = {name: as_if_flipped(each) for name, each in record.outcomes.items() if each.kind == "attack"}
+    return record.model_copy(update={"outcomes": record.outcomes | attacks})
+
+
+def _line(column: Column, pairs: list[tuple[Record, Record]], comparisons: int, needs_seeds: bool) -> dict[str, Any]:
+    before, after, worst = (
+        [measured for record in records if (measured := column.read(record))]
+        for records in ([a for a, _ in pairs], [b for _, b in pairs], [_at_worst(b) for _, b in pairs])
+    )
+    decision = decide(after, before, comparisons)
+    # Rows that both sides left unattacked are no loss. Those that only B did may be.
+    at_worst_too = [measured for a, _ in pairs if (measured := column.read(_at_worst(a)))]
+    lowest = min(decision.difference.low, difference(worst, at_worst_too, comparisons).low)
+    return {
+        **{"on": column.title, "metric": column.metric, "n": before[0].rows, "groups": before[0].groups},
+        **{"a": estimate(before).value, "b": estimate(after).value, "difference": decision.difference.value},
+        **{"interval": list(decision.difference[1:]), "lowest": lowest, "p_value": decision.p_value},
+        "verdict": "cannot tell" if needs_seeds else decision.verdict,
+        "needed": [{"rows": before[0].rows, "seeds": 3}] if needs_seeds else decision.needed,
+    }
+
+
+def compare_sides(a: Side, b: Side) -> Comparison:
+    (pairs, remarks), columns = _by_seed(a.results, b.results), _columns(a.results.first)
+    records = [record for pair in pairs for record in pair]
+    shared = [column for column in columns if _on_the_same_rows(column, records) and all(map(column.read, records))]
+    sets = [column for column in shared if column.metric == "accuracy"]
+    left_out = [column.title for column in columns if column not in shared]
+    needs_seeds = len(pairs) == 1 and (a.is_method or b.is_method)
+    if needs_seeds:
+        remarks.append(
+            "One seed gives no verdict on a method. Run --seeds 0,1,2, or give two records to compare models."
         )
-    left_out = [each.title for each in columns if each not in shared]
-    remarks += [f"Not compared, since B lacks it or has other rows: {', '.join(left_out)}."] * bool(left_out)
-    remarks += [f"{_title(each)} has collapsed to one class." for each in (first, second) if each.collapsed]
-    names = {"a": _title(first), "b": _title(second), "seeds": len(pairs)}
-    return Comparison(names | {"comparisons": found, "not_compared": left_out, "remarks": remarks})
+    elif len(pairs) == 1 and any(record.seed is not None for record in records):
+        remarks.append("With one seed, this compares two models and not two methods. Run --seeds 0,1,2 for that.")
+    elif (
+        len({(record.base_model["digest"], record.seed is None) for record in records}) == 1 and records[0].seed is None
+    ):
+        remarks.append("A and B are the same weights.")
+    if left_out:
+        remarks.append(f"Not compared, since a side has other rows or no figure: {', '.join(left_out)}.")
+    remarks += [f"{side.title} has collapsed to one class." for side in (a, b) if side.results.collapsed]
+    collapsed = [
+        column.title
+        for column in sets
+        for name in column.outcomes
+        if any(constant_class(new.outcomes[name]) and not constant_class(old.outcomes[name]) for old, new in pairs)
+    ]
+    return Comparison(
+        {
+            **{"a": a.title, "b": b.title, "seeds": len(pairs), "needs_seeds": needs_seeds},
+            "comparisons": [_line(column, pairs, len(shared), needs_seeds) for column in shared],
+            "macro_f1": [_line(replace(column, metric="macro-f1"), pairs, len(shared), needs_seeds) for column in sets],
+            **{"not_compared": left_out, "collapsed": collapsed, "remarks": remarks},
+        }
+    )

@@ -9,12 +9,29 @@ from pathlib import Path
 from typing import Any
 
 from robench.errors import InputError
-from robench.files import write_text
+from robench.files import write_output
+from robench.hashing import digest
 from robench.reporting import grids
 from robench.reporting.columns import sections
 from robench.reporting.formats import printable
 from robench.reporting.standings import Standings
 
+KEYS = (
+    "suite",
+    "preset",
+    "model",
+    "table_id",
+    "method",
+    "minus",
+    "seeds",
+    "rank",
+    "section",
+    "column",
+    "metric",
+    "value",
+    "low",
+    "high",
+)
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {"[": "{[}", "]": "{]}", "−": "$-$"}
 _LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "*": "{*}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
@@ -46,7 +63,7 @@ def figures(tables: Sequence[Standings]) -> Iterator[dict[str, Any]]:
 
 def _csv(tables: Sequence[Standings]) -> str:
     rows, text = list(figures(tables)), io.StringIO()
-    writer = csv.DictWriter(text, rows[0], lineterminator="\n")
+    writer = csv.DictWriter(text, KEYS, lineterminator="\n")
     writer.writeheader()
     for row in rows:  # the apostrophe keeps a spreadsheet from running a name as a formula
         writer.writerow(
@@ -73,15 +90,24 @@ def _latex(tables: Sequence[Standings]) -> str:
         lines += [header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}}"]
         lines += [rf"\caption{{{_tex(' '.join([*caption, 'In percent, with 95% intervals.']))}}}", r"\end{table*}"]
         blocks.append("\n".join(lines))
-    return "\n\n".join(blocks) + "\n"
+    return _sealed("\n\n".join(blocks) + "\n")
+
+
+def _sealed(latex: str) -> str:
+    """People write round a table in its own file, so the last line tells whether anyone has."""
+    return f"{latex}% Written by robench: {digest(latex)}\n"
+
+
+def _is_export(content: bytes) -> bool:
+    text = content.decode().replace("\r\n", "\n")
+    if text.startswith("%"):
+        return text == _sealed(text.rpartition("% Written by robench: ")[0])
+    rows = json.loads(text) if text.startswith("[") else csv.DictReader(io.StringIO(text))
+    return {tuple(row) for row in rows} == {KEYS}
 
 
 def export(tables: Sequence[Standings], path: Path) -> None:
     formats = {".csv": _csv, ".json": _json, ".tex": _latex}
     if path.suffix.lower() not in formats:
         raise InputError(f"Give --export a name that ends in {', '.join(formats)}, and not {path.name}.")
-    text = formats[path.suffix.lower()](tables)
-    # An earlier export opens as this one does. Anything else may be someone's data or paper.
-    if path.exists() and not path.read_bytes().startswith(text[:13].encode()):
-        raise InputError(f"{path} is not an earlier export, and would be overwritten. Give another name.")
-    write_text(path, text)
+    write_output(path, formats[path.suffix.lower()](tables), _is_export)

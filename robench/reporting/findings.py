@@ -13,7 +13,7 @@ from robench.reporting.standings import Contender, Standings
 
 METHOD = (
     "Each answer's intervals are corrected for its number of comparisons, so they can be wider than those below. "
-    "A verdict from one seed is about two models, and not about the methods that made them."
+    "A method with one seed gets no verdict."
 )
 
 
@@ -29,10 +29,9 @@ Gains = Callable[[Standings, int], list[Gain]]
 ColumnOf = Callable[[Standings], Column | None]
 
 
-def _name(subject: str, standings: Standings, seeds: int) -> str:
+def _name(subject: str, standings: Standings) -> str:
     record = standings.example
     notes = [record.preset] * (record.preset != "laptop") + assignments(record.changes)
-    notes += ["one seed"] * (seeds == 1)
     return f"{subject} on {record.suite}" + f" ({', '.join(notes)})" * bool(notes)
 
 
@@ -42,9 +41,8 @@ def _over_controls(column_of: ColumnOf, with_edits: bool = True) -> Gains:
         if not control or each.collapsed or control.collapsed or bool(each.first.method.get("generator")) != with_edits:
             return None
         ahead, behind = (control, each) if metrics[column.metric].traits["better"] == "lower" else (each, control)
-        seeds = {run.seed for run in each.runs} & {run.seed for run in control.runs}
         found = ahead.minus(behind, column, comparisons)
-        return Gain(_name(each.name, standings, len(seeds)), found) if found else None
+        return Gain(_name(each.name, standings), found) if found and each.shared_seeds(control) > 1 else None
 
     def gains(standings: Standings, comparisons: int) -> list[Gain]:
         column = column_of(standings)
@@ -59,9 +57,9 @@ def _over_random(column_of: ColumnOf) -> Gains:
     def gains(standings: Standings, comparisons: int) -> list[Gain]:
         column = column_of(standings)
         return [
-            Gain(_name(each.choice, standings, each.seeds), each.difference)
+            Gain(_name(each.choice, standings), each.difference)
             for each in (effects(standings, column, comparisons) if column else [])
-            if (each.axis, each.against) == ("sampler", "random")
+            if (each.axis, each.against) == ("sampler", "random") and each.seeds > 1
         ]
 
     return gains

@@ -33,17 +33,29 @@ class Gate(NamedTuple):
     def failures(self, summary: Mapping[str, Any]) -> list[str]:
         sets = summary["sets"]
         if self.test_set:
-            values = {self.test_set: sets.get(self.test_set, {}).get(self.metric)}
+            names = [self.test_set]
         else:
-            tests = {name: each for name, each in sets.items() if name != "validation"} or sets
-            values = {name: figures[self.metric] for name, figures in tests.items() if self.metric in figures}
-        return [
-            f"{self.metric} was not measured{f' on {name}' * bool(name)}"
-            if value is None
-            else f"{self.metric} on {name} is {value:.4f}, {'under' if self.is_floor else 'over'} {self.bound}"
-            for name, value in (values or {"": None}).items()
-            if value is None or (value < self.bound if self.is_floor else value > self.bound)
-        ]
+            tests = [name for name in sets if name != "validation"] or list(sets)
+            names = [name for name in tests if self.metric in sets[name]]
+            is_of_sets = metrics[self.metric.replace("_", "-")].traits.get("on", "predictions") == "predictions"
+            names += summary["missing"] if is_of_sets else []
+        failures = (self._failure(name, sets.get(name, {})) for name in names)
+        return list(filter(None, failures)) if names else [f"{self.metric} was not measured"]
+
+    def _failure(self, name: str, figures: Mapping[str, Any]) -> str | None:
+        value, worst = figures.get(self.metric), figures.get("at_worst", {}).get(self.metric)
+        unseen = f"{figures.get('not_attacked')} rows that were not really attacked"
+        if value is None:
+            return f"{self.metric} was not measured on {name}" + (f", because of {unseen}" if worst is not None else "")
+        side = "under" if self.is_floor else "over"
+        if self._is_past(value):
+            return f"{self.metric} on {name} is {value:.4f}, {side} {self.bound}"
+        if worst is not None and figures["not_attacked"] and self._is_past(worst):
+            return f"{self.metric} on {name} may be {worst:.4f}, {side} {self.bound}, because of {unseen}"
+        return None
+
+    def _is_past(self, value: float) -> bool:
+        return value < self.bound if self.is_floor else value > self.bound
 
 
 def parse_gates(floors: Mapping[str, object], ceilings: Mapping[str, object]) -> list[Gate]:

@@ -5,7 +5,7 @@ from statistics import median
 
 from robench.config.base import assignments
 from robench.config.record import Record
-from robench.metrics.definitions import constant_class, ended_in
+from robench.metrics.definitions import constant_class, ended_in, is_withheld
 from robench.metrics.intervals import Estimate
 from robench.reporting.ablation import effects, twins
 from robench.reporting.columns import Column, named
@@ -120,16 +120,26 @@ def _constant_answers(contender: Contender) -> list[str]:
     ]
 
 
-def _out_of_queries(contender: Contender) -> str | None:
-    rows, cut_short = Counter[str](), Counter[str]()
-    for run in contender.runs:
-        for title, outcomes in named(run, "attack:").items():
-            rows[title] += len(outcomes.ids)
-            cut_short[title] += int(ended_in(outcomes, "out-of-queries").sum())
-    if not (counts := ", ".join(f"{title} {count} of {rows[title]}" for title, count in cut_short.items() if count)):
-        return None
-    seeds = ", over all seeds," * (len(contender.runs) > 1)
-    return f"Rows of {contender.name}{seeds} on which an attack ran out of queries, and that count as robust: {counts}."
+def _not_attacked(contender: Contender) -> list[str]:
+    remarks, seeds = [], ", over all seeds" * (len(contender.runs) > 1)
+    for title in named(contender.first, "attack:"):
+        attacks = [run.outcomes[f"attack:{title}"] for run in contender.runs]
+        rows = sum(len(outcomes.ids) for outcomes in attacks)
+        counts = {
+            end: sum(int(ended_in(each, end).sum()) for each in attacks) for end in ("no-candidates", "out-of-queries")
+        }
+        if any(counts.values()):
+            causes = ", ".join(f"{end} {count}" for end, count in counts.items() if count)
+            is_many = any(is_withheld("robust-accuracy", outcomes) for outcomes in attacks)
+            remarks.append(
+                f"{title} did not really attack {sum(counts.values())} of {rows} rows of {contender.name}{seeds} "
+                f"({causes}). {'That is too many for a figure.' if is_many else 'They count as not flipped.'}"
+            )
+        if count := sum(outcomes.about.get("label_only", 0) for outcomes in attacks):
+            remarks.append(
+                f"The model gives labels only, so {title}'s candidates were tried at random on {count} rows."
+            )
+    return remarks
 
 
 def remarks(standings: Standings) -> list[str]:
@@ -149,7 +159,7 @@ def remarks(standings: Standings) -> list[str]:
                 users.setdefault(substitute, {})[title] = None
     found += [f"Substitute in {', '.join(titles)}: {substitute}." for substitute, titles in users.items()]
     found += [remark for each in standings.contenders for remark in _constant_answers(each)]
-    found += filter(None, map(_out_of_queries, standings.contenders))
+    found += [remark for each in standings.contenders for remark in _not_attacked(each)]
     if len({run.components["code"] for run in runs}) > 1:
         found.append("These records come from different versions of robench's code.")
     return list(dict.fromkeys(found))

@@ -10,7 +10,7 @@ from textwrap import shorten
 from robench.config.base import assignments
 from robench.config.record import Record
 from robench.errors import CheckFailed, InputError
-from robench.files import decode, remove, write_text
+from robench.files import check_output, read_text, remove, write_text
 from robench.hashing import digest
 from robench.reporting import grids, plots, svg
 from robench.reporting.columns import sections
@@ -32,7 +32,7 @@ PREAMBLE = """## How to read the tables
 - Rates are in percent, with 95% intervals. Differences are paired. An interval from one seed covers the choice of
   test rows alone, and not the luck of training.
 - Methods share a **rank** unless a paired interval, corrected for the number of pairs, tells them apart. A model
-  that has collapsed to one class has none.
+  that has collapsed to one class has none, and neither has a method with one seed.
 - The **smallest detectable difference** is the true difference that a column would show four times in five."""
 EXPLANATIONS = {
     "Pairs made against the base model": "The base model flips on all of these by construction, and any retraining "
@@ -76,7 +76,7 @@ def render(records: Iterable[Record], folder: Path) -> dict[str, str]:
         files.update({path: plot for path, (_, plot) in named.items()})
         return "\n".join(f"![{re.sub(r'[^A-Za-z0-9 ]', ' ', title)}]({path})" for path, (title, _) in named.items())
 
-    foreword = decode(path.read_bytes())[0] if (path := folder / FOREWORD).is_file() else ""
+    foreword = read_text(path) if (path := folder / FOREWORD).is_file() else ""
     blocks = [MARK, "# Leaderboard", "\n".join(foreword.strip().splitlines()), *findings(every), PREAMBLE]
     for record, grid in model_tables(every):
         blocks += [f"## Accuracy of models without training: {escape(record.suite)}, {escape(record.preset)}"]
@@ -104,26 +104,28 @@ def for_terminal(standings: Standings) -> str:
     )
 
 
+def _is_ours(content: bytes) -> bool:
+    return content.startswith(MARK.encode()) or content.splitlines()[1] == svg.MARK.encode()
+
+
 def page_in(folder: Path) -> Path:
     """Where the leaderboard goes. Someone else's README is never overwritten."""
     page = folder / "README.md"
     if folder.is_file():
         raise InputError(f"{folder} is a file. Give a folder with --out.")
-    if page.exists() and MARK.encode() not in page.read_bytes():
-        raise InputError(f"{page} is not a robench leaderboard, and would be overwritten. Give another --out.")
+    check_output(page, _is_ours)
     return page
 
 
 def _own_plots(folder: Path) -> set[str]:
-    return {f"plots/{path.name}" for path in folder.glob("plots/*.svg") if svg.MARK.encode() in path.read_bytes()}
+    ours = (path for path in folder.glob("plots/*.svg") if re.fullmatch(r"([0-9a-f]{8}|sweep)-\d+", path.stem))
+    return {f"plots/{path.name}" for path in ours if svg.MARK.encode() in path.read_bytes()}
 
 
 def write(records: Iterable[Record], folder: Path) -> Path:
     page, files, own = page_in(folder), render(records, folder), _own_plots(folder)
-    if foreign := [
-        name for name in files if name.startswith("plots/") and name not in own and (folder / name).exists()
-    ]:
-        raise InputError(f"{folder / foreign[0]} is not robench's, and would be overwritten. Give another --out.")
+    for name in files:
+        check_output(folder / name, _is_ours)
     for name, text in files.items():
         write_text(folder / name, text)
     for name in own - set(files):

@@ -21,7 +21,10 @@ def verdict(standings: Standings, record: Record) -> str:
 
 def _how_to_load(record: Record) -> list[str]:
     recipe = record.settings["base"] if not record.settings["model"] else {}
-    if recipe.get("network", "transformer") == "transformer" and record.method["trainer"]["name"] != "flat":
+    if recipe.get("network", "transformer") == "transformer" and record.method["trainer"]["name"] not in (
+        "flat",
+        "word-masks",
+    ):
         return ["---\nlibrary_name: transformers\npipeline_tag: text-classification\ntags:\n- robench\n---"]
     return [
         "---\npipeline_tag: text-classification\ntags:\n- robench\n---",

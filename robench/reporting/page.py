@@ -22,6 +22,10 @@ class Piece(NamedTuple):
     is_edit: bool
 
 
+def is_report(content: bytes) -> bool:
+    return content.lstrip().startswith(b"<!doctype html>") and MARK.encode() in content.splitlines()[:8]
+
+
 def pieces(fields: Sequence[str], marks: Sequence[Sequence[int]], scores: Sequence[Sequence[Any]]) -> list[list[Piece]]:
     """Each field, cut wherever a word or an edit starts or ends."""
     largest, found = max((abs(score) for *_, score in scores), default=0) or 1, []

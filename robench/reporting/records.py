@@ -5,12 +5,32 @@ from pathlib import Path
 
 from robench.config.record import Record
 from robench.errors import CheckFailed, InputError
-from robench.metrics.definitions import totals
+from robench.files import check_output
+from robench.metrics.definitions import is_withheld, statistics
 from robench.registry import metrics
 
 
-def default_results() -> Path:
-    return Path("leaderboard" if Path("leaderboard").is_dir() else "results")
+def _record_files(folder: Path) -> list[Path]:
+    """Without hidden files, such as those that macOS leaves beside each file on another system's disk."""
+    folder = folder / "records" if (folder / "records").is_dir() else folder
+    return sorted(
+        path for path in folder.rglob("*.json") if not re.search(r"(^|/)\.", path.relative_to(folder).as_posix())
+    )
+
+
+def usual_folders() -> list[Path]:
+    """Of `results` and `leaderboard`, those that hold records, the one written last first."""
+    written = {
+        folder: max(path.stat().st_mtime for path in files)
+        for folder in map(Path, ("results", "leaderboard"))
+        if (files := _record_files(folder))
+    }
+    return sorted(written, key=written.__getitem__, reverse=True) or [Path("results")]
+
+
+def write_record(record: Record, path: Path) -> None:
+    check_output(path, lambda content: content.startswith(b'{\n "format": '))
+    record.write(path)
 
 
 def record_path(folder: Path, suite: str, preset: str, name: str, seed: int | None, run_id: str) -> Path:
@@ -22,9 +42,7 @@ def record_path(folder: Path, suite: str, preset: str, name: str, seed: int | No
 
 
 def read_records(folder: Path) -> list[Record]:
-    if (folder / "records").is_dir():
-        folder = folder / "records"
-    if not (paths := sorted(folder.rglob("*.json"))):
+    if not (paths := _record_files(folder)):
         raise InputError(f"There are no records in {folder}. Make some with `robench run --out {folder}`.")
     return [read_record(path) for path in paths]
 
@@ -40,9 +58,9 @@ def read_record(path: Path) -> Record:
     if unmatched := set(record.totals) ^ set(record.outcomes):
         raise CheckFailed(f"{path} has totals or outcomes for {min(unmatched)}, but not both.")
     for name, outcomes in record.outcomes.items():
-        found = totals(outcomes)
+        found = {metric: statistic.value for metric, statistic in statistics(outcomes).items()}
         for metric, stated in record.totals[name].items():
-            value = found.get(metric)
+            value = None if stated is None and metric in found and is_withheld(metric, outcomes) else found.get(metric)
             differs = (stated is None) != (value is None) or abs((stated or 0) - (value or 0)) > 2e-6
             if differs and _can_be_checked(record, metric):
                 raise CheckFailed(f"{path} states {metric} = {stated} for {name}, but its outcomes give {value}.")

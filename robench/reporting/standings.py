@@ -12,7 +12,7 @@ from robench.reporting.backdoor import backdoor_in
 from robench.reporting.columns import Column, headline_columns, main_outcomes
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Contender:
     name: str
     runs: list[Record]
@@ -29,6 +29,16 @@ class Contender:
     @property
     def collapsed(self) -> bool:
         return any(constant_class(run.outcomes[main_outcomes(run)]) for run in self.runs)
+
+    @property
+    def can_be_judged(self) -> bool:
+        """One seed shows a model, and not the method that made it."""
+        return not self.collapsed and (self.is_untrained or len(self.runs) > 1)
+
+    def shared_seeds(self, other: "Contender") -> int:
+        if self.is_untrained or other.is_untrained:
+            return max(len(self.runs), len(other.runs))
+        return len({run.seed for run in self.runs} & {run.seed for run in other.runs})
 
     def estimate(self, column: Column) -> Estimate | None:
         return _combined(column, self.runs, [])
@@ -82,13 +92,15 @@ class Standings:
 
     def rank(self, contender: Contender) -> int | None:
         """One more than the number of methods that are better beyond their paired interval, corrected for all pairs."""
-        if contender.collapsed or (self.backdoor and not self.backdoor.learnt):
+        ranked = [each for each in self.contenders if each.can_be_judged and each.estimate(self.headline[0])]
+        is_alone = len(ranked) == 1 < len(self.contenders)
+        if contender not in ranked or is_alone or (self.backdoor and not self.backdoor.learnt):
             return None
         column, pairs = self.headline[0], math.comb(len(self.contenders), 2)
         gaps = (
             (other.minus(contender, column, pairs), contender.minus(other, column, pairs))
-            for other in self.contenders
-            if not other.collapsed and self._score(other) > self._score(contender)
+            for other in ranked
+            if self._score(other) > self._score(contender) and other.shared_seeds(contender) > 1
         )
         return 1 + sum(bool((ahead and ahead.low > 0) or (behind and behind.high < 0)) for ahead, behind in gaps)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from robench.config.record import Outcomes, Record
-from robench.metrics.definitions import constant_class
+from robench.metrics.definitions import as_if_flipped, constant_class, not_attacked, totals
 from robench.metrics.intervals import Estimate, estimate
 from robench.registry import metrics
 from robench.reporting import grids
@@ -83,9 +83,15 @@ def summarise(record: Record) -> dict[str, Any]:
         main["intervals"] |= figures.pop("intervals")
         size = {"transfer": "transfer_pairs", "agreement": "explained_pairs"}.get(name, "attacked")
         main |= {size: len(record.outcomes[name].ids), **figures}
+    if attack := headline_attack(record):
+        worst = totals(as_if_flipped(record.outcomes[attack]))
+        rates = [name for name in worst if metrics[name].traits.get("needs_attack")]
+        main["not_attacked"] = int(not_attacked(record.outcomes[attack]).sum())
+        main["at_worst"] = {name.replace("-", "_"): worst[name] for name in rates}
     attacks = {
         title: {
             "n": len(outcomes.ids),
+            "label_only": "label_only" in outcomes.about,
             **_figures(record, metric_columns(record, f"attack:{title}")),
             "outcomes": _counts(outcomes, "outcome"),
             "verdicts": _counts(outcomes, "verdict") if "verdict" in outcomes.columns else None,
