@@ -12,17 +12,18 @@ from transformers_interpret import SequenceClassificationExplainer
 
 from robench.explainers import Question
 from robench.explainers.integrated_gradients import integrated_gradients
-from robench.models.classifier import Classifier
+from robench.models.gradients import classifier_of
+from robench.models.network_classifier import NetworkClassifier
 from robench.models.runtime import Runtime
 from robench.text.words import words
 
 
-def prepare(name: str, size: int) -> tuple[Classifier, list[Question]]:
+def prepare(name: str, size: int) -> tuple[NetworkClassifier, list[Question]]:
     task = make_task(name, "tune", size)
     torch.set_num_threads(task["threads"])
     network = AutoModelForSequenceClassification.from_pretrained(task["model"])
     labels = list(network.config.id2label.values())
-    classifier = Classifier(network, AutoTokenizer.from_pretrained(task["model"]), labels, Runtime.choose("cpu"))
+    classifier = classifier_of(network, AutoTokenizer.from_pretrained(task["model"]), labels, Runtime.choose("cpu"))
     texts = [tuple(row["fields"]) for row in task["rows"]]
     targets = classifier.logits(texts).argmax(axis=1).tolist()
     questions = zip(texts, targets, strict=True)

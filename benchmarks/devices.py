@@ -18,11 +18,11 @@ from tabulate import tabulate
 from robench.config.method import Training
 from robench.explainers import Question
 from robench.explainers.integrated_gradients import integrated_gradients
-from robench.models.classifier import Classifier
+from robench.models.gradients import classifier_of
 from robench.models.runtime import PRECISIONS, Runtime
 from robench.text.words import words
 from robench.trainers import Course, Lesson
-from robench.trainers.loop import fit
+from robench.training.loop import fit
 
 LABELS = ["entailment", "neutral", "contradiction"]
 WORDS = [f"w{number}" for number in range(50_000)]
@@ -70,14 +70,14 @@ def measure(network: Any, tokenizer: Any, runtime: Runtime, texts: list[Any]) ->
 
     plain_rate, _ = rate(plain, texts)
     plain_network.cpu()
-    classifier = Classifier(copy.deepcopy(network), tokenizer, LABELS, runtime)
+    classifier = classifier_of(copy.deepcopy(network), tokenizer, LABELS, runtime)
     scoring, logits = rate(classifier.logits, texts)
     questions = [Question(text, 0, [word.span for word in words(text)]) for text in texts[: len(texts) // 16]]
     explaining, _ = rate(lambda some: integrated_gradients(classifier, some), questions)
-    classifier = Classifier(copy.deepcopy(network), tokenizer, LABELS, runtime, trainable=True)
+    classifier = classifier_of(copy.deepcopy(network), tokenizer, LABELS, runtime, trainable=True)
 
     def train(some: list[Lesson]) -> None:
-        fit(classifier, Course(some), Training(steps=len(some) // 8, batch_size=8), 0, "Training")
+        fit(classifier, Course(some), Training(steps=len(some) // 8, batch_size=8), 0)
         classifier.logits(texts[:1])
 
     training, _ = rate(train, [Lesson(text, LABELS[len(text[0]) % 3]) for text in texts[: len(texts) // 8]])
@@ -91,7 +91,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=8192, help="at least 512")
     options = parser.parse_args()
     (network, tokenizer), texts = build(), pairs(options.rows)
-    expected = Classifier(copy.deepcopy(network), tokenizer, LABELS, Runtime.choose("cpu")).logits(texts[:64])
+    expected = classifier_of(copy.deepcopy(network), tokenizer, LABELS, Runtime.choose("cpu")).logits(texts[:64])
     table = []
     for precision in PRECISIONS:
         runtime = Runtime.choose(options.device, precision)

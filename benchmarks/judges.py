@@ -14,8 +14,8 @@ from tabulate import tabulate
 
 from robench.judges import Pair
 from robench.judges.inference import MODELS, entailment, nli
+from robench.models.backends import open_classifier
 from robench.models.checkpoints import find_checkpoint
-from robench.models.classifier import open_classifier
 from robench.models.runtime import Runtime
 from robench.text.edits import Edit, difference, words_changed
 from robench.text.words import words

@@ -13,7 +13,7 @@ import pandas as pd
 import torch
 
 import robench
-from robench.models import classifier, masked_lm
+from robench.models import masked_lm, network_classifier
 
 # TextAttack's recipes have no limit on edits or queries, and its side runs without a sentence encoder.
 SETTINGS = {"max_share": 1, "max_queries": 10**6, "check_labels": False, "judge": None}
@@ -35,13 +35,13 @@ def timed(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def time_the_networks() -> None:
     """Count the networks' forward and backward passes, and nothing round them."""
-    place = classifier.place
+    place = network_classifier.place
 
     def place_and_time(network: Any, *arguments: Any) -> Any:
         network.forward = timed(network.forward)
         return place(network, *arguments)
 
-    classifier.place = masked_lm.place = place_and_time
+    network_classifier.place = masked_lm.place = place_and_time
     torch.autograd.grad = timed(torch.autograd.grad)
 
 

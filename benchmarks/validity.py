@@ -10,8 +10,8 @@ from tasks import OUT, TASKS, make_task
 import robench
 from robench.judges.inference import MODELS
 from robench.metrics import mean
-from robench.metrics.intervals import difference, estimate, measure
 from robench.reporting.formats import cell
+from robench.stats.intervals import difference, estimate, measure
 
 
 def compare(name: str, generators: list[str], purpose: str, size: int) -> list[list[object]]:

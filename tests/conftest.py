@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import tiny
+import torch
 import transformers as hf
 from click.testing import CliRunner
 from hypothesis import settings
@@ -13,7 +14,16 @@ import robench
 from robench import registry
 from robench.cli import main
 from robench.config.base import nest
+from robench.methods.word_masks import MaskedNetwork
+from robench.models.backends import saved_model
+from robench.models.checkpoints import class_names, find_checkpoint
+from robench.models.gradients import classifier_of
+from robench.models.loading import load_tokenizer
+from robench.models.runtime import Runtime
+from robench.models.starts import new_network, seeded
 from robench.text.lexicons import NLTK_PACKAGES, find_nltk_package, nltk_packages
+from robench.training.loop import accumulate_gradient
+from robench.training.trainee import Trainee
 
 settings.register_profile("quick", max_examples=100, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -141,3 +151,54 @@ def cli():
         return result
 
     return invoke
+
+
+@pytest.fixture
+def load():
+    def call(folder, runtime=None, **options):
+        checkpoint = find_checkpoint(str(folder))
+        parts = saved_model(checkpoint).network(), load_tokenizer(checkpoint), class_names(checkpoint)
+        return classifier_of(*parts, runtime or Runtime.choose("cpu"), **options)
+
+    return call
+
+
+@pytest.fixture
+def new_classifier():
+    def call(start, kind, masked=False, trainable=False):
+        with seeded(0):
+            network, tokenizer = new_network(find_checkpoint(start), kind, None, tiny.LABELS, [])
+            network = MaskedNetwork(network) if masked else network
+        return classifier_of(network, tokenizer, tiny.LABELS, Runtime.choose("cpu"), trainable=trainable)
+
+    return call
+
+
+@pytest.fixture
+def steady(folders, new_classifier):
+    """A classifier to train, without dropout."""
+
+    def call(kind, masked=True):
+        classifier = new_classifier(folders["bert"], kind, masked, trainable=True)
+        classifier.network.eval()
+        return classifier
+
+    return call
+
+
+@pytest.fixture
+def gradient():
+    """Of one step over all of a course's lessons."""
+
+    def call(classifier, course, module=None):
+        with seeded(0):
+            accumulate_gradient(Trainee(classifier), course, course.lessons)
+        return torch.cat([weights.grad.flatten() for weights in (module or classifier.network).parameters()])
+
+    return call
+
+
+@pytest.fixture
+def results_in():
+    """Records without what differs from one run to the next."""
+    return lambda paths: [json.loads(Path(path).read_text()) | {"timings": None, "command": None} for path in paths]

@@ -6,9 +6,15 @@ import sys
 from pathlib import Path
 
 import pytest
+import tiny
+import torch
+import transformers as hf
 
+import robench
 from robench import registry
-from robench.config.record import Record
+from robench.errors import InputError
+from robench.records.record import Record
+from robench.trainers import Sampled
 
 GUIDE = (Path(__file__).parents[1] / "docs/plugins.md").read_text()
 EXAMPLES = dict(re.findall(r"```(?:python|toml)\n# (\S+)\n(.*?)```", GUIDE, re.S))
@@ -73,3 +79,82 @@ def test_a_part_of_a_recipe(cli, suite):
     Path("short.yaml").write_text("search: guided\nproposers: masked-lm\nconstraints: {name: short-words, letters: 4}")
     cli("run", "--suite", suite, "--plugin", "plugin.py", "--generator", "short.yaml", "--no-controls")
     assert "entropy + short + augment" in Path("results/README.md").read_text()
+
+
+@pytest.fixture
+def example():
+    def load(name):
+        Path(name).write_text(EXAMPLES[name])
+        registry.load_plugin(Path(name).absolute())
+
+    return load
+
+
+def test_freelb_is_short_and_has_the_gradient_of_its_formula(example, folders, load, gradient):
+    example("embedding_trainer.py")
+    classifier, rows = load(folders["bert"], trainable=True), tiny.reviews(4)
+    classifier.network.eval()
+    plain = hf.AutoModelForSequenceClassification.from_pretrained(folders["bert"])
+    for text, label in rows:
+        ids, shift = classifier.tokenizer(text, return_tensors="pt")["input_ids"], 0
+        for _ in range(3):
+            (vectors := plain.get_input_embeddings()(ids) + shift).retain_grad()
+            (plain(inputs_embeds=vectors, labels=torch.tensor([tiny.LABELS.index(label)])).loss / 12).backward()
+            shift = shift + 0.1 * vectors.grad / vectors.grad.norm()
+    course = registry.trainers["my-freelb"].function([Sampled((text,), None, label) for text, label in rows])
+    expected = torch.cat([weights.grad.flatten() for weights in plain.parameters()])
+    torch.testing.assert_close(gradient(classifier, course), expected, atol=1e-4, rtol=1e-3)
+    assert len(EXAMPLES["embedding_trainer.py"].splitlines()) <= 30
+
+
+def test_freelb_runs_against_its_control(example, suite):
+    example("embedding_trainer.py")
+    _, control, method = robench.run(suite, trainer="my-freelb").records
+    assert control.name == "plain" and control.rounds[0].weights_digest != method.rounds[0].weights_digest
+
+
+def test_a_perturbation(example, generate):
+    example("perturbation.py")
+    proposer = {"name": "perturbation", "family": "stretched"}
+    cases = generate({"name": "recipe", "title": "r", "search": "ranked-greedy", "proposers": proposer}).cases
+    assert {len(set(edit["text"][-4:])) for case in cases for edit in case["edits"]} == {1}
+
+
+def test_a_back_end(example, cli, reviews):
+    example("backend.py")
+    for lists, accuracy in ((tiny.ADJECTIVES, 1), ({"negative": [], "positive": ["e"]}, 0.5)):
+        Path("words.json").write_text(json.dumps(lists))
+        options = ["--model", "wordlist:words.json", "--data", reviews, "--text", "text", "--label", "label", "--json"]
+        assert json.loads(cli("evaluate", *options).stdout)["sets"]["reviews"]["accuracy"] == accuracy
+
+
+def test_a_measurement(example, suite, model):
+    example("measurement.py")
+    results = robench.run(suite, baseline="untrained")
+    logits = tiny.plain_logits(model, [row[:1] for row in tiny.reviews(150, seed=2)[100:130]])
+    expected = torch.tensor(logits).softmax(1).amax(1).mean().item()
+    assert results.records[0].totals["confidence"]["mean-confidence"] == pytest.approx(expected, abs=1e-5)
+    assert "| Mean confidence |" in results.leaderboard.read_text()
+
+
+def test_a_test_set_made_from_another(example, suite, model):
+    example("derivation.py")
+    record = robench.evaluate(suite=suite, settings={"tests.openings": {"of": "far", "derive": "first-words"}}).record
+    rows = tiny.reviews(150, seed=2)[130:]
+    winners = tiny.plain_logits(model, [(" ".join(text.split()[:3]),) for text, _ in rows]).argmax(1)
+    right = [tiny.LABELS[index] == label for index, (_, label) in zip(winners, rows, strict=True)]
+    assert record.totals["set:openings"]["accuracy"] == sum(right) / 20 < 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "traits", "message"),
+    [
+        ("trainers", {"attempt": True}, "Did you mean 'attempts'"),
+        ("trainers", {"needs": ["edit"]}, "Did you mean 'edits'"),
+        ("trainers", {"goal": "mis"}, "'flip' or 'miss'"),
+        ("metrics", {"on": "prediction"}, "Did you mean 'predictions'"),
+    ],
+)
+def test_a_misspelt_trait_is_an_error(kind, traits, message):
+    with pytest.raises(InputError, match=message):
+        getattr(registry, kind).register("mine", **traits)(lambda rows: None)

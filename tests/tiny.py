@@ -22,6 +22,8 @@ FORMS = [
 ]
 SIZE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
 ARCHITECTURES = ["bert", "roberta", "distilbert", "deberta-v2", "bart", "gpt2"]
+NETWORKS = [("bert", "lstm"), ("bert", "cnn"), ("roberta", "bilstm-head"), ("distilbert", "bilstm-head")]
+NETWORKS += [(start, "transformer") for start in ("bert", "roberta", "distilbert", "deberta-v2")]
 
 
 def reviews(count, seed=0):

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
-from robench.config.record import Record
 from robench.errors import InputError, listing, unknown
 from robench.models.checkpoints import find_checkpoint
+from robench.records.folder import read_record, read_records, usual_folders
+from robench.records.record import Record
 from robench.reporting.comparison import Comparison, Side, compare_sides, have_rows_in_common
-from robench.reporting.records import read_record, read_records, usual_folders
-from robench.reporting.standings import Contender, tables
+from robench.reporting.tables import MethodResults, tables
 
 
 def _sides(given: str, records: Sequence[Record], folder: Path) -> list[Side]:
@@ -19,9 +19,9 @@ def _sides(given: str, records: Sequence[Record], folder: Path) -> list[Side]:
     if path.suffix == ".json":
         record = read_record(path)
         return [
-            Side(record.base_model["name"] if record.seed is None else record.name, Contender(record.name, [record]))
+            Side(record.base_model.name if record.seed is None else record.name, MethodResults(record.name, [record]))
         ]
-    known = [contender for standings in tables(records) for contender in standings.contenders]
+    known = [method for table in tables(records) for method in table.methods]
     methods = [method for method in known if method.name == given] or [
         method for method in known if method.name.startswith(f"{given} (")
     ]
@@ -32,15 +32,15 @@ def _sides(given: str, records: Sequence[Record], folder: Path) -> list[Side]:
     models = [model for model in known if model.is_untrained]
     if path.is_dir():
         checkpoint = find_checkpoint(given)
-        if not (models := [model for model in models if model.first.base_model["digest"] == checkpoint.digest]):
+        if not (models := [model for model in models if model.first.base_model.digest == checkpoint.digest]):
             raise InputError(
                 f"{folder} has no record of the weights that are in {given} now. Run `robench evaluate` on it."
             )
-        models = [model for model in models if model.first.base_model["name"] == checkpoint.name] or models
+        models = [model for model in models if model.first.base_model.name == checkpoint.name] or models
         return [Side(given, model) for model in models]
-    if named := [Side(given, model) for model in models if model.first.base_model["name"] == given]:
+    if named := [Side(given, model) for model in models if model.first.base_model.name == given]:
         return named
-    names = [*(method.name for method in known), *(model.first.base_model["name"] for model in models)]
+    names = [*(method.name for method in known), *(model.first.base_model.name for model in models)]
     raise unknown(f"method or model in {folder}:", given, dict.fromkeys(names))
 
 

@@ -1,25 +1,25 @@
 """`robench shortcuts`: what gives the label away in a user's data, and whether their model leans on it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from robench.api.user_inputs import is_function, own_model, own_suite, source_settings
+from robench.api.local import local_executor
+from robench.api.user_inputs import is_function, source_settings, user_model, user_suite
 from robench.config.source import Source
 from robench.data.draws import draw, groups
 from robench.data.rows import Example
 from robench.errors import InputError
+from robench.methods.ltgr import Attribute
 from robench.metrics import mean
-from robench.metrics.intervals import difference, estimate, measure
-from robench.metrics.shortcuts import Tie, one_field_probabilities, tied_words, units
-from robench.pipeline.executor import Executor
-from robench.pipeline.inputs import Inputs, Job
-from robench.pipeline.plan import Planner
-from robench.pipeline.records import check_labels
-from robench.pipeline.store import Store
 from robench.reporting.shortcuts import for_terminal
+from robench.reporting.summary import Summary
+from robench.stages.inputs import Inputs, Job
+from robench.stats.intervals import difference, estimate, measure
+from robench.stats.shortcuts import Tie, one_field_probabilities, tied_words, units
 from robench.text.words import Word
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ STEPS = 16
 
 @dataclass
 class Shortcuts:
-    summary: dict[str, Any] = field(repr=False)
+    summary: Summary = field(repr=False)
 
     def to_frame(self) -> "pd.DataFrame":
         """The words that are tied to a label."""
@@ -50,16 +50,20 @@ class _Explained:
     top: Word
 
 
-def _share(rows: Sequence[_Explained], counts: Any) -> dict[str, Any] | None:
+def _share(rows: Sequence[_Explained], counts: Callable[[_Explained, Word], bool]) -> Summary | None:
     """How often the top attribution `counts`, beside how often a word drawn at random would."""
-    found = measure(mean(np.array([counts(row, row.top) for row in rows], dtype=bool)), [row.group for row in rows])
-    if not found:
+    share = measure(mean(np.array([counts(row, row.top) for row in rows], dtype=bool)), [row.group for row in rows])
+    if not share:
         return None
     chance = np.mean([np.mean([counts(row, unit) for unit in row.seen]) for row in rows])
-    return {"n": len(rows), **estimate([found])._asdict(), "chance": float(chance)}
+    return {"n": len(rows), **estimate([share])._asdict(), "chance": float(chance)}
 
 
-def _word(tie: Tie, source: Source, shares: Mapping[str, float], rows: Sequence[_Explained]) -> dict[str, Any]:
+def _in_field(number: int, _: _Explained, unit: Word) -> bool:
+    return unit.field == number
+
+
+def _word(tie: Tie, source: Source, shares: Mapping[str, float], rows: Sequence[_Explained]) -> Summary:
     having = [row for row in rows if any((unit.field, unit.text) == tie[:2] for unit in row.seen)]
     return {
         "word": tie.word,
@@ -74,58 +78,55 @@ def _word(tie: Tie, source: Source, shares: Mapping[str, float], rows: Sequence[
     }
 
 
-def _alone(examples: Sequence[Example], related: list[int], number: int, classes: list[str]) -> dict[str, Any]:
+def _alone(examples: Sequence[Example], related: list[int], number: int, classes: list[str]) -> Summary:
     texts, labels = [example.fields[number] for example in examples], [example.label for example in examples]
     gold = np.array([classes.index(label) for label in labels])
     predicted = one_field_probabilities(texts, labels, classes, related).argmax(axis=1)
-    own, majority = (measure(mean(each == gold), related) for each in (predicted, np.bincount(gold).argmax()))
-    assert own and majority
+    alone, majority = (measure(mean(answers == gold), related) for answers in (predicted, np.bincount(gold).argmax()))
+    assert alone and majority
     return {
-        **estimate([own])._asdict(),
+        **estimate([alone])._asdict(),
         "majority": majority.value,
-        "above_majority": difference([own], [majority], comparisons=2).low > 0,
+        "above_majority": difference([alone], [majority], comparisons=2).low > 0,
     }
 
 
 def shortcuts(
-    model: Any,
-    data: Any,
+    model: object,
+    data: object,
     *,
-    text: Any,
-    label: Any,
-    label_map: Any = None,
+    text: object,
+    label: object,
+    label_map: object = None,
     limit: int | None = 50_000,
     explain: int = 200,
     top: int = 10,
-    tokenizer: Any = None,
-    model_labels: Any = None,
-    settings: Mapping[str, Any] | None = None,
+    tokenizer: object = None,
+    model_labels: object = None,
+    settings: Mapping[str, object] | None = None,
     device: str = "auto",
     precision: str = "fp32",
-    **source_options: Any,
+    **source_options: object,
 ) -> Shortcuts:
     """Words are counted in up to `limit` rows, and the model is explained on `explain` of them."""
     if data is None or label is None:
         raise InputError("Name the data with --data, and its label column with --label.")
     if is_function(model):
         raise InputError("A function has no gradients to explain. Give a transformers model.")
-    name, described = source_settings(data, text, label, label_map, limit=limit, **source_options)
-    found, own = own_model(model, tokenizer, None, model_labels, label_map)
-    suite = own_suite(name, own, described, {"degree_steps": STEPS}, settings or {})
-    planner = Planner(Inputs(Job(suite, "shortcuts", model=found), device, precision))
-    executor, rows, source = (
-        Executor(Store(), planner.inputs.runtime),
-        planner.sets[suite.main_set],
-        suite.tests[suite.main_set],
-    )
+    stem, described = source_settings(data, text, label, label_map, limit=limit, **source_options)
+    explained_model, model_settings = user_model(model, tokenizer, None, model_labels, label_map)
+    suite = user_suite(stem, model_settings, described, {"degree_steps": STEPS}, dict(settings or {}))
+    inputs = Inputs.checked(Job(suite, model=explained_model))
+    rows, source = inputs.sets.drawn[inputs.main], inputs.main_source
     labels, related = [example.label for example in rows.examples], groups(rows.examples, source)
-    classes = [each for each in suite.labels if each in labels]
+    classes = [name for name in suite.labels if name in labels]
     if len(classes) < 2:
         raise InputError(f"Every row has the label {classes[0]!r}, so no word can be tied to one.")
-    check_labels(executor, planner)
 
     chosen = draw(rows, explain, source, "explain")
-    items = executor.items(planner.attribute(planner.base, chosen, "Explaining"))
+    steps = int(str(suite.signal("degrees").parameters["degree_steps"]))
+    stage = Attribute(title=f"Explaining ({len(chosen):,} rows)", model=inputs.base, rows=chosen, steps=steps)
+    items = local_executor(device, precision, inputs)[stage]
     explained = [
         _Explained(example.label, group, [unit for unit, score in scored if score], max(scored, key=lambda x: x[1])[0])
         for example, group, (_, scores) in zip(chosen.examples, groups(chosen.examples, source), items, strict=True)
@@ -133,27 +134,27 @@ def shortcuts(
         for scored in [list(zip(units(example.fields), scores, strict=True))]
     ]
     ties = tied_words([example.fields for example in rows.examples], labels, related)
-    shown = [tie for each in classes for tie in [tie for tie in ties if tie.label == each][:top]]
-    keys, shares = {tie[:3] for tie in shown}, {each: labels.count(each) / len(labels) for each in classes}
-    by_label = {each: [row for row in explained if row.label == each] for each in classes}
+    shown = [tie for name in classes for tie in [tie for tie in ties if tie.label == name][:top]]
+    keys, shares = {tie[:3] for tie in shown}, {name: labels.count(name) / len(labels) for name in classes}
+    by_label = {name: [row for row in explained if row.label == name] for name in classes}
     fields = {
         column: {
             "alone": _alone(rows.examples, related, number, classes),
             "top_attribution": {
-                each: _share(own, lambda _, unit, number=number: unit.field == number) for each, own in by_label.items()
+                name: _share(members, partial(_in_field, number)) for name, members in by_label.items()
             },
         }
-        for number, column in enumerate(source.text * (len(source.text) == 2))
+        for number, column in enumerate(source.text if len(source.text) == 2 else [])
     }
     return Shortcuts(
         {
-            "model": {"name": found.name, "digest": found.key},
+            "model": {"name": explained_model.name, "digest": explained_model.identity},
             "n": len(rows),
             "explained": len(explained),
             "tied_words": len(ties),
             "words": [_word(tie, source, shares, explained) for tie in shown],
             "top_attribution": _share(
-                explained * bool(shown), lambda row, unit: (unit.field, unit.text, row.label) in keys
+                explained if shown else [], lambda row, unit: (unit.field, unit.text, row.label) in keys
             ),
             "fields": fields,
         }

@@ -4,38 +4,40 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from robench.api.commands import command_line
+from robench.api.local import local_executor
 from robench.api.running import DEFAULT_OUT, figures_frame, path_of
-from robench.api.user_inputs import as_names, is_function, listed, model_settings, own_model, own_suite, source_settings
-from robench.config.base import nest
-from robench.config.record import Record
+from robench.api.user_inputs import as_names, is_live, listed, model_settings, source_settings, user_model, user_suite
+from robench.config.base import Tree, nest
 from robench.config.suite import load_suite
 from robench.errors import InputError
 from robench.files import check_writable
+from robench.methods.choosing import with_controls
 from robench.notes import note
-from robench.pipeline.executor import Executor
-from robench.pipeline.inputs import Inputs, Job
-from robench.pipeline.methods import UNTRAINED, Entry
-from robench.pipeline.plan import Planner
-from robench.pipeline.records import carry_out, check_labels
-from robench.pipeline.store import Store
-from robench.reporting import summary
+from robench.records.record import Record
 from robench.reporting.gates import enforce, parse_gates
-from robench.reporting.records import write_record
+from robench.reporting.summary import Summary, for_terminal, summarise
+from robench.runs.execution import Execution
+from robench.runs.planner import Planner, Request
+from robench.stages.inputs import Inputs, Job
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_OPTIONS = {"file": "data", "hub": "data", "slices": "slice"}
+"""For the keys of a set that the command line calls otherwise."""
 
 
 @dataclass
 class Evaluation:
     record: Record = field(repr=False)
     path: Path | None
-    summary: dict[str, Any] = field(repr=False)
+    summary: Summary = field(repr=False)
 
     @property
-    def sets(self) -> dict[str, dict[str, Any]]:
+    def sets(self) -> dict[str, Summary]:
         return self.summary["sets"]
 
     def to_frame(self) -> "pd.DataFrame":
@@ -49,81 +51,88 @@ class Evaluation:
         enforce(parse_gates(under or {}, over or {}), self.summary)
 
     def __str__(self) -> str:
-        return summary.for_terminal(self.record)
+        return for_terminal(self.record, self.summary)
 
 
 def evaluate(
-    model: Any = None,
-    data: Any = None,
+    model: object = None,
+    data: object = None,
     *,
-    text: Any = None,
-    label: Any = None,
-    label_map: Any = None,
+    text: object = None,
+    label: object = None,
+    label_map: object = None,
     suite: str | os.PathLike[str] | None = None,
     preset: str | None = None,
     only: str | Sequence[str] | None = None,
     limit: int | None = None,
-    attack: Any = None,
+    attack: object = None,
     slices: str | Sequence[str] | None = None,
-    tokenizer: Any = None,
+    tokenizer: object = None,
     labels: Sequence[str] | None = None,
-    model_labels: Any = None,
-    settings: Mapping[str, Any] | None = None,
+    model_labels: object = None,
+    settings: Mapping[str, object] | None = None,
     out: str | os.PathLike[str] | None = DEFAULT_OUT,
     device: str = "auto",
     precision: str = "fp32",
-    **source_options: Any,
+    **source_options: object,
 ) -> Evaluation:
     """`source_options` are those of a suite's set, such as split, config, sheet or delimiter."""
     if (suite is None) == (data is None):
         raise InputError("Give either --suite, or --data with --text and --label.")
     if out is not None:
         check_writable(Path(out))
-    changes: dict[str, Any] = {"attacks": listed(attack)} if listed(attack) else {}
+    changes: Tree = {"attacks": listed(attack)} if listed(attack) else {}
     changes |= {"test_rows": limit} if limit is not None else {}
-    found = None
+    source, options = None, dict[str, object]()
     if suite is not None:
         if as_names(label_map) or any(map(listed, [text, label, slices, *source_options.values()])):
             raise InputError("A suite names its own columns and slices. Leave out the options that go with --data.")
-        if is_function(model):
-            found, own = own_model(model, None, labels, model_labels, None)
-            changes |= {"model": own["model"], "agreement.rows": 0}
+        if is_live(model):
+            source, _ = user_model(model, None, labels, model_labels, None)
+            changes |= {"model": source.name, "agreement.rows": 0}
         elif model is not None:
             changes |= model_settings(model, tokenizer)
         elif tokenizer is not None:
             raise InputError("--tokenizer goes with --model.")
-        changes |= {"model_labels": as_names(model_labels)} if as_names(model_labels) else {}
-        changes |= settings or {}
+        changes |= ({"model_labels": as_names(model_labels)} if as_names(model_labels) else {}) | dict(settings or {})
         accuracy_alone = {"attacks": [], "agreement.rows": 0} if listed(only) else {}
-        loaded, preset = load_suite(os.fspath(suite), preset, nest(accuracy_alone | changes))
+        loaded, preset_name = load_suite(os.fspath(suite), preset, nest(accuracy_alone | changes))
+        options = {"suite": os.fspath(suite), "preset": preset, "only": ",".join(listed(only))}
     else:
         if label is None:
             raise InputError("Name the column that holds the label with --label.")
         if preset or listed(only):
             raise InputError("--preset and --only go with --suite.")
-        name, source = source_settings(data, text, label, label_map, slices=listed(slices), **source_options)
-        found, own = own_model(model, tokenizer, labels, model_labels, label_map)
+        name, rows = source_settings(data, text, label, label_map, slices=listed(slices), **source_options)
+        source, described = user_model(model, tokenizer, labels, model_labels, label_map)
         changes |= settings or {}
-        loaded, preset = own_suite(name, own, source, {"attacked_rows": limit} if limit else {}, changes), "evaluation"
+        loaded = user_suite(name, described, rows, {"attacked_rows": limit} if limit else {}, changes)
+        preset_name = "evaluation"
+        options = {_OPTIONS.get(key, key.replace("_", "-")): value for key, value in rows.items()}
+    if model is not None:
+        options |= {"model": loaded.model, "tokenizer": loaded.tokenizer, "model-labels": loaded.model_labels}
+    options |= {"limit": limit, "precision": precision != "fp32" and precision}
+    command = command_line(
+        "evaluate", options, ({"attacks": listed(attack)} if listed(attack) else {}) | dict(settings or {})
+    )
 
-    entry = Entry("untrained", UNTRAINED)
-    planner = Planner(Inputs(Job(loaded, preset, changes, [entry], listed(only), model=found), device, precision))
-    if not planner.measured:
-        raise InputError("None of these sets is here.")
-    _note_absent_classes(planner)
-    executor, run = Executor(Store(), planner.inputs.runtime), planner.run(entry, None)
-    check_labels(executor, planner)
-    record = carry_out(executor, planner, run)
-    path = None if out is None else path_of(planner, run, Path(out))
+    (plan,), request = with_controls(loaded, []), Request(preset_name, changes, None if is_live(model) else command)
+    planner = Planner(Job(loaded, listed(only), model=source), [plan], request, precision)
+    _note_absent_classes(planner.inputs)
+    run = planner.run(plan, None)
+    record = Execution(run).execute(local_executor(device, precision, planner.inputs))
+    path = None if out is None else path_of(run, Path(out))
     if path:
-        write_record(record, path)
-    return Evaluation(record, path, summary.summarise(record))
+        record.write(path)
+    return Evaluation(record, path, summarise(record))
 
 
-def _note_absent_classes(planner: Planner) -> None:
-    for name in planner.measured:
-        present = {example.label for example in planner.inputs.sets.whole[name].examples}
+def _note_absent_classes(inputs: Inputs) -> None:
+    if not (names := [name for name in inputs.job.measured if name in inputs.sets.whole]):
+        raise InputError("None of these sets is here.")
+    for name in names:
+        present = {example.label for example in inputs.sets.whole[name].examples}
         if absent := [
-            each for each in planner.suite.sources[name].classes(planner.suite.labels) if each not in present
+            label for label in inputs.suite.sources[name].classes(inputs.suite.labels) if label not in present
         ]:
             note(f"{name} has no row labelled {' or '.join(absent)}, so that answer always counts as wrong.")

@@ -7,7 +7,6 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -19,11 +18,11 @@ from robench.config.suite import load_suite
 from robench.data.sources import NeedsManualDownload, at_hand, local_files, open_hub
 from robench.errors import Problems
 from robench.files import atomically, check_output, write_output
+from robench.methods.choosing import choose_methods
 from robench.models.checkpoints import Checkpoint, find_checkpoint, find_tokenizer
 from robench.notes import note
-from robench.pipeline.attacks import models_of
-from robench.pipeline.judging import prepare_judge
-from robench.pipeline.methods import choose_methods
+from robench.stages.generate import models_of
+from robench.stages.judge import prepare_judge
 from robench.text.lexicons import NLTK_PACKAGES, find_nltk_package, lexicon, nltk_packages
 
 
@@ -86,7 +85,7 @@ def fetch(
     to: str | os.PathLike[str],
     *,
     preset: str | None = None,
-    generator: str | Sequence[Any] | None = None,
+    generator: str | Sequence[object] | None = None,
 ) -> dict[str, str]:
     """Returns the environment variables that make robench use the folder. `generator` adds to the suite's own."""
     loaded, _ = load_suite(os.fspath(suite), preset, {})
@@ -99,20 +98,20 @@ def fetch(
                 note(f"{name} must be downloaded by hand. {error}")
 
     choices = [*loaded.attacks, loaded.agreement.substitutions, loaded.method.generator]
-    choices += [entry.method.generator for entry in choose_methods(loaded, [], {}, {})]
-    choices += [Choice.parse(each, "The generator") for each in listed(generator)]
-    recipes = [choice.call(registry.generators) for choice in choices if choice]
+    choices += [plan.method.generator for plan in choose_methods(loaded, [], {}, {})]
+    choices += [Choice.parse(given, "The generator") for given in listed(generator)]
+    recipes = [choice.bind(registry.generators)() for choice in choices if choice]
     needs = {need for recipe in recipes for need in recipe.needs}
     names = [loaded.model or (loaded.base.start if loaded.base else "")]
     if Path(names[0]).is_file():
         note(f"Copy {names.pop()} yourself, to where the suite file names it.")
     names += sorted({name for recipe in recipes for name in models_of(recipe, loaded).values()})
     with problems.noting():
-        found = [find_checkpoint(name) for name in names]
+        checkpoints = [find_checkpoint(name) for name in names]
         if loaded.tokenizer:
             _fetch_model(find_tokenizer(loaded.tokenizer), to / "models")
-        ready = prepare_judge(loaded, find_checkpoint, found) if loaded.attacks else None
-        for checkpoint in filter(None, [*found, *((ready.model, ready.fluency_lm) if ready else ())]):
+        ready = prepare_judge(loaded, find_checkpoint, checkpoints) if loaded.attacks else None
+        for checkpoint in filter(None, [*checkpoints, *((ready.model, ready.fluency_lm) if ready else ())]):
             _fetch_model(checkpoint, to / "models")
     # The lexicons are small, so all of them come, whichever generator is used there.
     wanted = set(NLTK_PACKAGES) if loaded.lexicon == "nltk" and needs & set(NLTK_PACKAGES) else needs & {"synonyms"}

@@ -3,28 +3,27 @@
 import json
 import math
 import os
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean, geometric_mean
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from robench import registry
-from robench.api.user_inputs import own_model, own_suite, source_settings
-from robench.config.base import Choice, merge
+from robench.api.local import local_executor
+from robench.api.user_inputs import source_settings, user_model, user_suite
+from robench.config.base import Choice, Tree, merge
 from robench.config.suite import EditLimits, Suite, is_english
+from robench.data.rows import Example
 from robench.errors import InputError, unknown
+from robench.evaluation.attack import Attack, collect_attack
 from robench.files import check_output, write_output
-from robench.generators.driver import LABEL_ONLY, total_tally
-from robench.metrics.definitions import MOST_NOT_ATTACKED
-from robench.models.checkpoints import BlackBox
-from robench.pipeline.executor import Executor
-from robench.pipeline.inputs import Inputs, Job
-from robench.pipeline.plan import Planner
-from robench.pipeline.records import check_labels
-from robench.pipeline.stages import cases_of, draft_of
-from robench.pipeline.store import Store
+from robench.generators.driver import Case, total_tally
+from robench.metrics import mean
+from robench.models.backends import SavedModel
+from robench.reporting.summary import Summary, counts
+from robench.stages import generate as generation
+from robench.stages.inputs import Inputs, Job
+from robench.stages.judge import Verdict, judge_flips
 from robench.text.edits import Edit, apply
 
 if TYPE_CHECKING:
@@ -36,9 +35,9 @@ _KEYS |= {"queries", "words_changed", "truncated", "edits", "model_digest"}
 
 @dataclass
 class Counterfactuals:
-    cases: list[dict[str, Any]] = field(repr=False)
+    cases: list[Summary] = field(repr=False)
     """One for each row, in the order of the data."""
-    summary: dict[str, Any]
+    summary: Summary
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
@@ -46,50 +45,50 @@ class Counterfactuals:
         return pd.DataFrame(self.cases)
 
 
-def json_lines(rows: Sequence[Mapping[str, Any]]) -> str:
+def json_lines(rows: Sequence[Mapping[str, object]]) -> str:
     text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     # Some readers end a line at these three as well.
     return text.translate({code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)})
 
 
-def _sort_settings(choice: Choice, settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def _sort_settings(choice: Choice, settings: Mapping[str, object]) -> tuple[Tree, Tree]:
     """The generator's parameters and the edit limits may be named without their prefix."""
-    own, parameters, changes = registry.generators[choice.name].defaults, {}, {}
+    known, parameters, changes = registry.generators[choice.name].defaults, {}, {}
     for key, value in settings.items():
-        if key.startswith("generator.") or key in own:
+        if key.startswith("generator.") or key in known:
             parameters[key.removeprefix("generator.")] = value
         elif key in EditLimits.model_fields:
             changes[f"edit.{key}"] = value
-        elif key.split(".")[0] in Suite.model_fields:
+        elif key.split(".")[0] in Suite.known_keys():
             changes[key] = value
         else:
             raise unknown(
                 "setting",
                 key,
-                [*own, *EditLimits.model_fields, "judge", "masked_lm", "lexicon", "language", "max_length"],
+                [*known, *EditLimits.model_fields, "judge", "masked_lm", "lexicon", "language", "max_length"],
             )
     return merge(choice.model_dump(), parameters), changes
 
 
 def generate(
-    model: Any,
-    data: Any,
+    model: object,
+    data: object,
     *,
-    text: Any,
-    label: Any = None,
-    label_map: Any = None,
-    generator: Any = None,
+    text: object,
+    label: object = None,
+    label_map: object = None,
+    generator: object = None,
     goal: str = "flip",
     limit: int | None = None,
     seed: int = 0,
-    tokenizer: Any = None,
+    tokenizer: object = None,
     labels: Sequence[str] | None = None,
-    model_labels: Any = None,
-    settings: Mapping[str, Any] | None = None,
+    model_labels: object = None,
+    settings: Mapping[str, object] | None = None,
     out: str | os.PathLike[str] | None = None,
     device: str = "auto",
     precision: str = "fp32",
-    **source_options: Any,
+    **source_options: object,
 ) -> Counterfactuals:
     """Edit each row until the prediction changes (`flip`), or until it misses the gold label (`miss`)."""
     if goal not in ("flip", "miss"):
@@ -100,56 +99,58 @@ def generate(
     default = "guided" if is_english(str(settings.get("language", "en"))) else "guided-multilingual"
     given = os.fspath(generator) if isinstance(generator, os.PathLike) else generator
     choice, changes = _sort_settings(Choice.parse(given or default, "The generator"), settings)
-    name, source = source_settings(data, text, label, label_map, limit=limit, **source_options)
+    name, rows = source_settings(data, text, label, label_map, limit=limit, **source_options)
     if out is not None:
-        _check_out(Path(out), source)
-    found, own = own_model(model, tokenizer, labels, model_labels, label_map)
-    suite = own_suite(name, own, source, changes, {"attacks": [choice]})
-
-    planner = Planner(Inputs(Job(suite, "generation", model=found), device, precision))
-    rows, ready = planner.sets[suite.main_set], planner.inputs.generator(suite.attacks[0])
-    executor = Executor(Store(), planner.inputs.runtime)
-    check_labels(executor, planner)
-    stage = planner.generate(
-        "Editing", planner.base, rows, ready, [seed, "generate"], goal="miss" if goal == "miss" else "flip"
+        _check_out(Path(out), rows)
+    source, described = user_model(model, tokenizer, labels, model_labels, label_map)
+    inputs = Inputs.checked(Job(user_suite(name, described, rows, changes, {"attacks": [choice]}), model=source))
+    executor, ready = local_executor(device, precision, inputs), inputs.generator(inputs.suite.attacks[0])
+    stage = generation.generate(
+        "Editing",
+        inputs.base,
+        inputs.sets.drawn[inputs.main],
+        ready,
+        stream=(seed, "generate"),
+        goal="miss" if goal == "miss" else "flip",
     )
-    found_cases, judging = cases_of(executor, stage), planner.judge(stage)
-    verdicts: list[Any] = (
-        executor.items(judging) if judging else [{"verdict": "unjudged", "log_perplexity_ratio": None}] * len(rows)
-    )
-    cases = [
-        {
-            "id": example.id,
-            "row": example.row,
-            "outcome": case["outcome"],
-            "original": list(example.fields),
-            "edited": list(apply(example.fields, draft_of(case))),
-            "label": example.label or None,
-            **{key: case[key] for key in ("prediction", "edited_prediction", "queries", "words_changed", "truncated")},
-            "verdict": None if judged["verdict"] == "unjudged" else judged["verdict"],
-            "perplexity_ratio": None if (ratio := judged["log_perplexity_ratio"]) is None else math.exp(ratio),
-            "edits": [edit._asdict() for edit in draft_of(case)],
-            "model_digest": None if isinstance(found, BlackBox) else found.key,
-        }
-        for example, case, judged in sorted(
-            zip(rows.examples, found_cases, verdicts, strict=True), key=lambda x: x[0].row
-        )
-    ]
+    judging = judge_flips(stage, inputs.judge)
+    attack = collect_attack(stage, judging, inputs.main_source, inputs.suite.labels, executor)
+    verdicts = executor[judging] if judging else [Verdict()] * stage.size
+    model_digest = source.identity if isinstance(source, SavedModel) else None
+    ordered = sorted(zip(stage.rows.examples, executor[stage], verdicts, strict=True), key=lambda row: row[0].row)
+    lines = [_line(*row) | {"model_digest": model_digest} for row in ordered]
     if out is not None:
-        write_output(Path(out), json_lines(cases), _is_generated)
-    summary = _summarise(cases, bool(judging)) | {
-        "judge": planner.inputs.judge and planner.inputs.judge.describe(),
-        "seconds": executor.result(stage).seconds,
-        "dropped": rows.counts["unlabelled"],
+        write_output(Path(out), json_lines(lines), _is_generated)
+    summary = _summarise(attack) | {
+        "truncated": sum(case.truncated for case in executor[stage]),
+        "seconds": executor.seconds(stage),
+        "dropped": stage.rows.counts["unlabelled"],
         "generator": ready.title,
         "goal": goal,
         "substitutes": ready.substitutes,
-        "tally": dict(total_tally(found_cases)),
-        "label_only": LABEL_ONLY in total_tally(found_cases),
-        "model": {"name": found.name, "digest": found.key},
+        "tally": dict(total_tally(executor[stage])),
+        "model": {"name": source.name, "digest": source.identity},
         "environment": executor.runtime.describe(),
     }
-    return Counterfactuals(cases, summary)
+    return Counterfactuals(lines, summary)
+
+
+def _line(example: Example, case: Case, verdict: Verdict) -> Summary:
+    return {
+        "id": example.id,
+        "row": example.row,
+        "outcome": case.outcome,
+        "original": list(example.fields),
+        "edited": list(apply(example.fields, case.edits)),
+        "label": example.label or None,
+        **{
+            key: getattr(case, key)
+            for key in ("prediction", "edited_prediction", "queries", "words_changed", "truncated")
+        },
+        "verdict": None if verdict.verdict == "unjudged" else verdict.verdict,
+        "perplexity_ratio": None if verdict.log_perplexity_ratio is None else math.exp(verdict.log_perplexity_ratio),
+        "edits": [edit._asdict() for edit in case.edits],
+    }
 
 
 def _is_generated(content: bytes) -> bool:
@@ -162,7 +163,7 @@ def _is_generated(content: bytes) -> bool:
     )
 
 
-def _check_out(out: Path, source: Mapping[str, Any]) -> None:
+def _check_out(out: Path, source: Tree) -> None:
     check_output(out, _is_generated)
     if "file" in source and out.exists() and Path(source["file"]).exists() and out.samefile(source["file"]):
         raise InputError(f"{out} is the data itself, and would be overwritten. Give another --out.")
@@ -170,36 +171,24 @@ def _check_out(out: Path, source: Mapping[str, Any]) -> None:
         raise InputError(f"The edits are written as JSON Lines. Give --out a name such as {out.stem}.jsonl.")
 
 
-def _summarise(cases: Sequence[Mapping[str, Any]], judged: bool) -> dict[str, Any]:
-    def mean(values: list[Any]) -> float | None:
-        return fmean(values) if values else None
-
-    def flip_rate(among: list[Mapping[str, Any]]) -> float | None:
-        return None if is_withheld else mean([case["outcome"] == "flipped" for case in among])
-
-    attempted = [case for case in cases if case["outcome"] != "already-wrong"]
-    flipped = [case for case in attempted if case["outcome"] == "flipped"]
-    not_attacked = sum(case["outcome"] in ("no-candidates", "out-of-queries") for case in attempted)
-    is_withheld = not_attacked > MOST_NOT_ATTACKED * len(attempted)
-    ratios = [case["perplexity_ratio"] for case in flipped if case["perplexity_ratio"]]
-    validity = {
-        "valid": sum(case["verdict"] == "valid" for case in flipped),
-        "undecided": sum(case["verdict"] == "undecided" for case in flipped),
-        "valid_share": mean([case["verdict"] == "valid" for case in flipped]),
-        "valid_flip_rate": None if is_withheld else mean([case["verdict"] == "valid" for case in attempted]),
-        "perplexity_ratio": geometric_mean(ratios) if ratios else None,
+def _summarise(attack: Attack) -> Summary:
+    """The rates are the metrics that `evaluate` gives."""
+    values = {
+        name: None if attack.is_withheld(name) else statistic.value for name, statistic in attack.statistics().items()
     }
+    rates = ("flip-rate", "valid-share", "valid-flip-rate", "perplexity-ratio", "flip-rate-when-wrong")
+    verdicts = counts(attack, "verdict") if attack.judge else {}
     return {
-        "n": len(cases),
-        "attempted": len(attempted),
-        "not_attacked": not_attacked,
-        "flipped": len(flipped),
-        "flip_rate": flip_rate(attempted),
-        **(validity if judged else dict.fromkeys(validity)),
-        "flip_rate_when_right": flip_rate([case for case in attempted if case["label"] == case["prediction"]]),
-        "flip_rate_when_wrong": flip_rate([c for c in attempted if c["label"] not in (None, c["prediction"])]),
-        "mean_edits": mean([case["words_changed"] for case in flipped]),
-        "mean_queries": mean([case["queries"] for case in attempted]),
-        "truncated": sum(case["truncated"] for case in cases),
-        "outcomes": dict(Counter(case["outcome"] for case in cases).most_common()),
+        "n": len(attack.ids),
+        "attempted": int(attack.attempted.sum()),
+        "not_attacked": int(attack.not_attacked.sum()),
+        "flipped": int(attack.flipped.sum()),
+        **{name.replace("-", "_"): values.get(name) for name in rates},
+        "flip_rate_when_right": values["success-rate"],
+        **{name: verdicts.get(name, 0) if attack.judge else None for name in ("valid", "undecided")},
+        "mean_edits": mean(attack["edits"], attack.flipped).value,
+        "mean_queries": mean(attack["queries"], attack.attempted).value,
+        "outcomes": counts(attack, "outcome"),
+        "label_only": bool(attack.label_only),
+        "judge": attack.judge and attack.judge.model_dump(),
     }

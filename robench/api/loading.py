@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from robench.models import Classifier
+from robench.models.backends import open_classifier
 from robench.models.checkpoints import find_checkpoint
-from robench.models.classifier import Classifier, open_classifier
 from robench.models.runtime import Runtime
 
 
@@ -24,7 +25,7 @@ class Predictor:
         from scipy.special import softmax
 
         fields = [
-            (each,) if isinstance(each, str) else tuple(each) for each in ([texts] if isinstance(texts, str) else texts)
+            (text,) if isinstance(text, str) else tuple(text) for text in ([texts] if isinstance(texts, str) else texts)
         ]
         return softmax(self.classifier.logits(fields), axis=1)
 

@@ -1,38 +1,33 @@
 """From a record back to the plan of its run, for what needs its model or its texts."""
 
 import json
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator
 
+from robench import registry
+from robench.config.base import Tree
 from robench.config.method import Method
-from robench.config.record import Record
 from robench.config.suite import Suite
+from robench.engine.store import Store
 from robench.errors import InputError
 from robench.files import write_text
-from robench.pipeline.inputs import Inputs, Job
-from robench.pipeline.methods import UNTRAINED, Entry, control_of
-from robench.pipeline.plan import Planner, Run
-from robench.pipeline.store import Store
-from robench.registry import generators
+from robench.methods.choosing import with_controls
+from robench.methods.plan import plan_of
+from robench.records.record import Record
+from robench.runs.execution import generators_of
+from robench.runs.planner import Planner, Request, Run
+from robench.stages.inputs import Job
 
 
-def with_controls(suite: Suite, entries: Sequence[Entry]) -> list[Entry]:
-    controlled = [each for entry in entries for each in (control_of(suite, entry), entry) if each]
-    return [Entry("untrained", UNTRAINED), *controlled]
-
-
-def remember(store: Store, planner: Planner, run: Run) -> None:
+def remember(store: Store, run: Run) -> None:
     """Keep the run's settings with their full paths, which its record leaves out."""
-    entries = [
-        [each.name, each.method.model_dump(mode="json")] for each in filter(None, (run.entry.follows, run.entry))
-    ]
-    content = {"suite": planner.suite.model_dump(mode="json"), "entries": entries}
-    path, text = store.path("runs", f"{run.run_id}.json"), json.dumps(content, default=str)
+    plans = [[plan.name, plan.method.model_dump(mode="json")] for plan in (run.plan.follows, run.plan) if plan]
+    text = json.dumps({"suite": run.planner.inputs.suite.model_dump(mode="json"), "entries": plans}, default=str)
+    path = store.path("runs", f"{run.run_id}.json")
     if not path.exists() or path.read_text(errors="replace") != text:  # a read-only store may hold the whole run
         write_text(path, text)
 
 
-def remembered(record: Record, store: Store) -> dict[str, Any] | None:
+def remembered(record: Record, store: Store) -> Tree | None:
     """None for a run that was made elsewhere."""
     try:
         return json.loads(store.path("runs", f"{record.run_id}.json").read_bytes())
@@ -40,24 +35,38 @@ def remembered(record: Record, store: Store) -> dict[str, Any] | None:
         return None
 
 
-def replan(record: Record, store: Store, device: str) -> tuple[Planner, Run]:
-    """Without the store, a record of Hub models and data is enough."""
-    own = remembered(record, store)
-    saved = own or {"suite": record.settings, "entries": [[record.name, record.method]]}
-    suite, entry = Suite.parse(saved["suite"], "The record's suite"), None
-    for name, method in saved["entries"]:
-        entry = Entry(name, Method.parse(method, "The record's method"), follows=entry)
-    assert entry
-    entries = [*with_controls(suite, [entry]), *filter(None, [entry.follows])]
-    choices = filter(
-        None, [*suite.attacks, suite.agreement.substitutions, *(each.method.generator for each in entries)]
+def _digests(record: Record, run: Run) -> Iterator[tuple[object, object]]:
+    """As the record has them, and as they are now. Ids cannot serve, since each format makes them in its own way."""
+    inputs, generators = run.planner.inputs, generators_of(run)
+    yield record.base_model.digest, inputs.model.digest if inputs.model else record.base_model.digest
+    yield record.pool and record.pool.digest, inputs.pool.key if run.trainings else None
+    yield from (
+        (rows.rows_digest, rows.name in inputs.sets.drawn and inputs.sets.drawn[rows.name].key)
+        for rows in record.sets.values()
     )
-    if not own and any(writer.url for each in choices if (writer := each.call(generators).search.writer)):
+    yield from (
+        (used.models, title in generators and generators[title].models) for title, used in record.generators.items()
+    )
+    yield from ((record.components.get(name, version), version) for name, version in registry.plugin_versions().items())
+
+
+def replan(record: Record, store: Store) -> Run:
+    """Without the store, a record of Hub models and data is enough."""
+    saved, plan = remembered(record, store), None
+    suite = Suite.parse(saved["suite"], "The record's suite") if saved else record.settings
+    for name, method in saved["entries"] if saved else [(record.name, record.method)]:
+        plan = plan_of(name, Method.parse(method, "The record's method"), follows=plan)
+    assert plan
+    plans = [*with_controls(suite, [plan]), *filter(None, [plan.follows])]
+    choices = filter(None, [*suite.attacks, suite.agreement.substitutions, plan.method.generator])
+    if not saved and any(
+        writer.url for choice in choices if (writer := choice.bind(registry.generators)().search.writer)
+    ):
         # Someone else's record must not decide where your texts and your key are sent.
         raise InputError("This record used a model at a URL. Make the run yourself first, with a URL that you trust.")
-    job = Job(suite, record.preset, record.changes, entries, validation_only=record.validation_only)
-    planner = Planner(Inputs(job, device, record.environment["precision"]))
-    run = planner.run(entry, record.seed)
-    if run.run_id != record.run_id:
+    request = Request(record.preset, record.changes, record.command)
+    job = Job(suite, validation_only=record.validation_only)
+    run = Planner(job, plans, request, record.environment.precision).run(plan, record.seed)
+    if any(then != now for then, now in _digests(record, run)):
         raise InputError("The model, data or plugins have changed since this record was made. Run the suite again.")
-    return planner, run
+    return run

@@ -3,44 +3,47 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
+from robench.api.local import local_executor
 from robench.api.replanning import remembered, replan
 from robench.api.user_inputs import listed
-from robench.config.record import Record
+from robench.engine.store import Store
 from robench.errors import DiskFull, InputError, unknown
+from robench.evaluation.studies import CaseStudies, case_studies
+from robench.evaluation.transfer import Transfer, transfer_stage
 from robench.files import check_output, write_output
 from robench.notes import note
-from robench.pipeline.executor import Executor, stored_shards
-from robench.pipeline.store import Store
-from robench.pipeline.studies import case_studies
+from robench.records.folder import read_records, usual_folders
+from robench.records.record import Record
 from robench.reporting import page
-from robench.reporting.records import read_records, usual_folders
-from robench.reporting.standings import Standings, tables
+from robench.reporting.frame import Frame
+from robench.reporting.tables import ResultTable, tables
 
 
-def _studied(standings: Standings, names: Sequence[str]) -> list[Record]:
-    trained = [each for each in standings.contenders if not each.is_untrained and "transfer" in each.first.outcomes]
+def _studied(table: ResultTable, names: Sequence[str]) -> list[Record]:
+    trained = [method for method in table.methods if not method.is_untrained and method.first.of_type(Transfer)]
     if names:
-        return [each.first for each in trained if each.name in names]
-    return [each.first for each in sorted(trained, key=lambda each: not each.first.control_id)[:1]]
+        return [method.first for method in trained if method.name in names]
+    return [method.first for method in sorted(trained, key=lambda method: not method.first.control_id)[:1]]
 
 
-def _study(record: Record, cases: int, device: str) -> dict[str, Any]:
-    store, absent = Store(), "the store lacks this run. Make it with the command under its table."
+def _study(record: Record, cases: int, device: str) -> CaseStudies:
+    absent = "the store lacks this run. Make it with the command under its table."
     try:
-        if not remembered(record, store):
+        if not remembered(record, Store()):
             raise InputError(absent)
-        planner, run = replan(record, store, device)
-        if not run.transfer or not stored_shards(store, run.transfer):
+        run, executor = replan(record, Store()), local_executor(device, record.environment.precision)
+        transfer = transfer_stage(run.planner.inputs, run.model, record.name)
+        if not transfer or not executor.stored_shards(transfer):
             raise InputError(absent)
-        executor = Executor(store, planner.inputs.runtime)
-        return executor.settled(lambda: case_studies(executor, planner, run, cases))
+        return executor.retry_on_new_weights(
+            lambda: case_studies(executor, run.planner.inputs, transfer, record.name, record.seed, cases)
+        )
     except DiskFull:
         raise
     except InputError as error:
         note(f"No case studies for {record.name}: {error}")
-        return {"method": record.name, "cases": []}
+        return CaseStudies(record.name)
 
 
 def report(
@@ -60,21 +63,19 @@ def report(
     check_output(out, page.is_report)
     for folder in [Path(results)] if results else usual_folders():
         records = read_records(folder)
-        if any(suite in (None, each.suite) and preset in (None, each.preset) for each in records):
+        if chosen := tables(
+            record for record in records if suite in (None, record.suite) and preset in (None, record.preset)
+        ):
             break
+    else:
+        known = sorted({f"{record.suite}, {record.preset}" for record in records})
+        raise unknown("suite and preset", f"{suite or 'any'}, {preset or 'any'}", known)
     note(f"Reading the records in {folder}.")
-    chosen = tables(each for each in records if suite in (None, each.suite) and preset in (None, each.preset))
-    if not chosen:
-        raise unknown(
-            "suite and preset",
-            f"{suite or 'any'}, {preset or 'any'}",
-            sorted({f"{e.suite}, {e.preset}" for e in records}),
-        )
-    known = [each.name for standings in chosen for each in standings.contenders]
+    known = [results.name for table in chosen for results in table.methods]
     for name in set(listed(method)) - set(known):
         raise unknown("method", name, known)
     studies = [
-        [_study(record, cases, device) for record in _studied(each, listed(method)) * bool(cases)] for each in chosen
+        [_study(record, cases, device) for record in _studied(table, listed(method)) if cases] for table in chosen
     ]
-    write_output(out, page.render(chosen, studies), page.is_report)
+    write_output(out, page.render([Frame(table) for table in chosen], studies), page.is_report)
     return out

@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,10 +16,11 @@ from robench.files import read_text
 from robench.hashing import digest
 from robench.judges import VERDICTS
 from robench.metrics import mean
-from robench.metrics.agreement import cohens_kappa
-from robench.metrics.intervals import Estimate, estimate, measure
 from robench.notes import note
 from robench.reporting.formats import cell, terminal_table
+from robench.reporting.summary import Summary
+from robench.stats.agreement import cohens_kappa
+from robench.stats.intervals import Estimate, estimate, measure
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +31,7 @@ JUDGED = VERDICTS[1:]
 @dataclass
 class Review:
     pairs: list[SheetPair] = field(repr=False)
-    summary: dict[str, Any]
+    summary: Summary
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
@@ -82,10 +83,10 @@ def _export(source: Path, out: Path, limit: int | None) -> list[SheetPair]:
         raise InputError(f"A spreadsheet turns text in a CSV into formulas and dates. Give --out {out.stem}.xlsx.")
     if out.exists():
         raise InputError(f"{out} exists, and may hold someone's decisions. Give another --out.")
-    found, classes = _pairs_in(source)
-    pairs = [pair for pair in found if max(map(len, pair.original + pair.edited)) <= MAX_CELL_CHARACTERS]
-    if len(pairs) < len(found):
-        note(f"Left out {len(found) - len(pairs)} pair(s) with a text too long for a cell.")
+    flips, classes = _pairs_in(source)
+    pairs = [pair for pair in flips if max(map(len, pair.original + pair.edited)) <= MAX_CELL_CHARACTERS]
+    if len(pairs) < len(flips):
+        note(f"Left out {len(flips) - len(pairs)} pair(s) with a text too long for a cell.")
     # In a random order, a sheet that is reviewed in part is still a fair sample.
     pairs = sorted(pairs, key=lambda pair: digest(pair[:2]))[:limit]
     if not 0 < len(pairs) <= MAX_PAIRS:
@@ -94,19 +95,19 @@ def _export(source: Path, out: Path, limit: int | None) -> list[SheetPair]:
     return read_sheet(out)
 
 
-def _against_judge(pairs: list[SheetPair]) -> dict[str, Any]:
+def _against_judge(pairs: list[SheetPair]) -> Summary:
     judged = [pair for pair in pairs if pair.decision and pair.verdict in JUDGED]
     counts = Counter((pair.verdict, pair.decision) for pair in judged)
     valid = np.array([pair.verdict == "valid" for pair in judged], dtype=bool)
     kept = np.array([pair.decision == "keep" for pair in judged], dtype=bool)
-    numbers: dict[Any, int] = {}
+    numbers: dict[object, int] = {}
     groups = [numbers.setdefault(pair.original, len(numbers)) for pair in judged]
     figures = {"agreement": mean(valid == kept), "kappa": cohens_kappa(valid, kept)}
     measured = {name: statistic and measure(statistic, groups) for name, statistic in figures.items()}
     return {
         "n": len(judged),
         "table": {verdict: {decision: counts[verdict, decision] for decision in DECISIONS} for verdict in JUDGED},
-        **{name: each and estimate([each])._asdict() for name, each in measured.items()},
+        **{name: value and estimate([value])._asdict() for name, value in measured.items()},
     }
 
 

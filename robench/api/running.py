@@ -6,36 +6,39 @@ import traceback
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from robench.api.replanning import remember, with_controls
+from robench.api.commands import Crossed, command_line
+from robench.api.local import local_executor
+from robench.api.replanning import remember
 from robench.api.scaffolding import suite_settings
 from robench.api.user_inputs import as_names, listed, model_settings, require_trainable
-from robench.config.base import merge, nest
-from robench.config.record import Record
+from robench.config.base import Tree, merge, nest, portable
 from robench.config.suite import DEFAULT_PRESET, Suite, load_suite
+from robench.engine.cluster import Cluster, Task, connect
+from robench.engine.executor import Executor
+from robench.engine.stage import Stage, in_order
+from robench.engine.store import Store
 from robench.errors import DiskFull, InputError, first_line, listing
 from robench.files import check_writable
+from robench.methods.choosing import choose_methods, cross, is_method_key, with_controls
 from robench.notes import note
-from robench.pipeline.cluster import Cluster, Work, connect
-from robench.pipeline.executor import Executor, stored_shards
-from robench.pipeline.graph import in_order
-from robench.pipeline.inputs import Inputs, Job
-from robench.pipeline.methods import MAX_RUNS, choose_methods, cross, is_method_key
-from robench.pipeline.plan import Planner, Run
-from robench.pipeline.records import carry_out, check_labels
-from robench.pipeline.store import Store
+from robench.records.folder import read_records, record_path
+from robench.records.record import Record
 from robench.reporting import leaderboard
-from robench.reporting.columns import metric_columns
-from robench.reporting.records import read_records, record_path, write_record
-from robench.reporting.standings import Contender, tables
+from robench.reporting.tables import MethodResults, tables
+from robench.runs.execution import Execution, LabelCheck
+from robench.runs.planner import Planner, Request, Run
+from robench.stages.inputs import Job
 
 if TYPE_CHECKING:
     import pandas as pd
 
 DEFAULT_OUT = "results"
+MAX_RUNS = 10_000
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -43,7 +46,7 @@ class Results:
     paths: list[Path] = field(default_factory=list)
     records: list[Record] = field(default_factory=list, repr=False)
     leaderboard: Path | None = None
-    plan: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    plan: list[dict[str, int | str]] = field(default_factory=list, repr=False)
     """Each stage, with how many of its shards were stored beforehand."""
     computed: int = 0
     """Shards that were not in the store."""
@@ -62,7 +65,7 @@ class RunsFailed(InputError):
     def __init__(self, failures: dict[str, list[str]], results: Results) -> None:
         lines = [f"- {listing(names, 5)}: {message}" for message, names in failures.items()]
         failed = sum(map(len, failures.values()))
-        kept = f" The others are in {results.leaderboard}." * bool(results.leaderboard)
+        kept = f" The others are in {results.leaderboard}." if results.leaderboard else ""
         super().__init__(f"{failed} of {failed + len(results.paths)} runs failed.{kept}\n" + "\n".join(lines))
         self.results = results
 
@@ -71,32 +74,34 @@ def figures_frame(records: Sequence[Record]) -> "pd.DataFrame":
     import pandas as pd
 
     rows = [
-        (record.suite, record.name, record.seed, name.removeprefix("set:"), column.metric, *found)
+        (record.suite, record.name, record.seed, outcomes.name if key in record.sets else key, column.metric, *estimate)
         for record in records
-        for name in record.outcomes
-        for column in metric_columns(record, name)
-        if (found := Contender(record.name, [record]).estimate(column))
+        for key, outcomes in record.outcomes.items()
+        for column in outcomes.metric_columns(key)
+        if (estimate := MethodResults(record.name, [record]).estimate(column))
     ]
     return pd.DataFrame(rows, columns=["suite", "method", "seed", "on", "metric", "value", "low", "high"])
 
 
-def path_of(planner: Planner, run: Run, out: Path) -> Path:
-    return record_path(out, planner.suite.name, planner.job.preset, run.entry.name, run.seed, run.run_id)
+def path_of(run: Run, out: Path) -> Path:
+    return record_path(
+        out, run.planner.inputs.suite.name, run.planner.request.preset, run.plan.name, run.seed, run.run_id
+    )
 
 
 def run(
     suite: str | os.PathLike[str] | None = None,
     *,
     preset: str | None = None,
-    model: Any = None,
-    tokenizer: Any = None,
-    model_labels: Any = None,
-    baseline: Any = None,
-    sampler: Any = None,
-    generator: Any = None,
-    trainer: Any = None,
+    model: object = None,
+    tokenizer: object = None,
+    model_labels: object = None,
+    baseline: object = None,
+    sampler: object = None,
+    generator: object = None,
+    trainer: object = None,
     seeds: int | Sequence[int] = 0,
-    settings: Mapping[str, Any] | None = None,
+    settings: Mapping[str, object] | None = None,
     controls: bool = True,
     validation_only: bool = False,
     only_missing: bool = False,
@@ -114,46 +119,72 @@ def run(
     check_writable(out)
     leaderboard.page_in(out)
     lists = {key.removeprefix("method."): listed(value) or [value] for key, value in (settings or {}).items()}
-    axes = {"sampler": sampler, "generator": generator, "trainer": trainer}
-    axes = {axis: values for axis, given in axes.items() if (values := listed(given) + lists.pop(axis, []))}
-    fixed: dict[str, Any] = {"model_labels": as_names(model_labels)} if as_names(model_labels) else {}
-    own = None
+    given_axes = {"sampler": sampler, "generator": generator, "trainer": trainer}
+    axes = {axis: values for axis, given in given_axes.items() if (values := listed(given) + lists.pop(axis, []))}
+    fixed: Tree = {"model_labels": as_names(model_labels)} if as_names(model_labels) else {}
+    described = None
     if own_data:
         if suite:
             raise InputError("Give a suite or your own data, not both.")
-        own = suite_settings(model, tokenizer=tokenizer, model_labels=model_labels, **own_data)
+        described = suite_settings(model, tokenizer=tokenizer, model_labels=model_labels, **own_data)
     elif model is not None:
         fixed |= model_settings(model, tokenizer)
     elif tokenizer is not None:
         raise InputError("--tokenizer goes with --model.")
-
-    jobs, runs = [], 0
-    if math.prod(map(len, [*lists.values(), *axes.values(), listed(seeds)])) > MAX_RUNS:
+    baselines, seeds = [*map(os.fspath, listed(baseline))], listed(seeds)
+    if math.prod(map(len, [*lists.values(), *axes.values(), seeds, baselines or [None]])) > MAX_RUNS:
         raise InputError(f"These lists cross to more than the limit of {MAX_RUNS:,} runs.")
+
+    options: dict[str, object] = {
+        "suite": os.fspath(suite or "demo"),
+        "preset": preset,
+        "baseline": ",".join(portable(baselines)),
+    }
+    options |= {key.replace("_", "-"): value for key, value in fixed.items()}
+    options |= {"seeds": seeds != [0] and ",".join(map(str, seeds)), "no-controls": not controls}
+    options |= {"validation-only": validation_only, "precision": precision != "fp32" and precision}
+    names = {axis: ",".join(portable(values)) for axis, values in axes.items() if {*map(type, values)} == {str}}
+    crossed = {key: Crossed(values) for key, values in (axes | lists).items() if key not in names}
+    command = None if described else command_line("run", options | names, crossed)
+
+    planners = []
     for crossing in cross({key: values for key, values in lists.items() if not is_method_key(key)}):
         changes = {**fixed, **crossing}
-        if own:
-            loaded, preset_name = Suite.parse(merge(own, nest(changes)), "The options"), DEFAULT_PRESET
+        if described:
+            loaded, preset_name = Suite.parse(merge(described, nest(changes)), "The options"), DEFAULT_PRESET
         else:
             loaded, preset_name = load_suite(os.fspath(suite or "demo"), preset, nest(changes))
-        method_lists = {key: values for key, values in lists.items() if is_method_key(key)}
-        entries = choose_methods(loaded, list(map(os.fspath, listed(baseline))), axes, method_lists)
-        if (runs := runs + len(entries) * len(listed(seeds))) > MAX_RUNS:
-            raise InputError(f"That is more than the limit of {MAX_RUNS:,} runs.")
-        job = Job(loaded, preset_name, changes, entries, validation_only=validation_only)
-        jobs.append(replace(job, entries=with_controls(loaded, entries)) if controls else job)
+        plans = choose_methods(
+            loaded, baselines, axes, {key: values for key, values in lists.items() if is_method_key(key)}
+        )
+        job, request = Job(loaded, validation_only=validation_only), Request(preset_name, changes, command)
+        planners.append(Planner(job, with_controls(loaded, plans) if controls else plans, request, precision))
+    planned = {path_of(run, out): run for planner in planners for run in planner.runs(seeds)}
+    due = {path: run for path, run in planned.items() if not (only_missing and path.exists())}
     in_process = workers is None and not scheduler
     with nullcontext() if in_process else connect(workers, scheduler, device, precision, Store()) as cluster:
-        planners = [Planner(Inputs(job, cluster.runtime if cluster else device, precision)) for job in jobs]
-        return _execute(planners, listed(seeds), out, only_missing, dry_run, cluster)
+        executor = Executor(Store(), cluster.runtime) if cluster else local_executor(device, precision)
+        checks = [LabelCheck(planner.inputs) for planner in dict.fromkeys(run.planner for run in due.values())]
+        tasks: list[LabelCheck | Run] = [*checks, *due.values()]
+        stages = in_order(stage for task in tasks for stage in task.stages)
+        results = Results(list(planned), plan=[_progress(stage, executor) for stage in stages])
+        return results if dry_run else _execute(checks, due, results, out, executor, cluster)
 
 
-def _in_process(executor: Executor, work: Work) -> Iterator[tuple[int, Record | BaseException]]:
-    for planner in dict.fromkeys(planner for planner, _ in work):
-        check_labels(executor, planner)
-    for index, (planner, run) in enumerate(work):
+def _progress(stage: Stage, executor: Executor) -> dict[str, int | str]:
+    stored = executor.stored_shards(stage)
+    return {"stage": stage.title, "kind": stage.kind, "key": stage.key, "shards": stage.shard_count, "stored": stored}
+
+
+def _outcomes(
+    tasks: Sequence[Task[Result]], executor: Executor, cluster: Cluster | None
+) -> Iterator[tuple[int, Result | BaseException]]:
+    if cluster and tasks:
+        yield from cluster.execute(tasks)
+        return
+    for index, task in enumerate(tasks):
         try:
-            yield index, carry_out(executor, planner, run)
+            yield index, task.execute(executor)
         except Exception as error:  # a plugin can raise anything
             yield index, error
 
@@ -166,38 +197,29 @@ def _described(error: BaseException) -> str:
 
 
 def _execute(
-    planners: list[Planner], seeds: list[int], out: Path, only_missing: bool, dry_run: bool, cluster: Cluster | None
+    checks: list[LabelCheck],
+    due: dict[Path, Run],
+    results: Results,
+    out: Path,
+    executor: Executor,
+    cluster: Cluster | None,
 ) -> Results:
-    store, results = Store(), Results()
-    planned = {path_of(planner, run, out): (planner, run) for planner in planners for run in planner.runs(seeds)}
-    results.paths = list(planned)
-    due = [path for path in planned if not (only_missing and path.exists())]
-    work = [planned[path] for path in due]
-    probes = [probe[1] for planner in dict.fromkeys(planner for planner, _ in work) if (probe := planner.probe())]
-    results.plan = [
-        {
-            "stage": stage.title,
-            "kind": stage.kind,
-            "key": stage.key,
-            "shards": stage.shard_count,
-            "stored": stored_shards(store, stage),
-        }
-        for stage in in_order([*probes, *(stage for _, run in work for stage in run.stages)])
-    ]
-    if dry_run:
-        return results
-
-    executor, failures = Executor(store, planners[0].inputs.runtime), defaultdict(list)
-    for index, outcome in cluster.records(work) if cluster and work else _in_process(executor, work):
-        planner, run = work[index]
+    for _, error in _outcomes(checks, executor, cluster):
+        if error:
+            raise error
+    paths, failures = list(due), defaultdict(list)
+    for index, outcome in _outcomes([Execution(run) for run in due.values()], executor, cluster):
+        run = due[paths[index]]
         if isinstance(outcome, DiskFull):
             raise outcome
         if isinstance(outcome, BaseException):
-            failures[_described(outcome)].append(run.entry.name + f", seed {run.seed}" * (run.seed is not None))
-            results.paths.remove(due[index])
+            failures[_described(outcome)].append(
+                run.plan.name if run.seed is None else f"{run.plan.name}, seed {run.seed}"
+            )
+            results.paths.remove(paths[index])
         else:
-            write_record(outcome, due[index])
-            remember(store, planner, run)
+            outcome.write(paths[index])
+            remember(executor.store, run)
     results.computed = cluster.computed if cluster else executor.computed
     if not results.computed and not failures:
         note("Everything was stored already, and nothing was computed.")

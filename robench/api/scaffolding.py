@@ -7,14 +7,14 @@ from typing import Any
 
 import yaml
 
-from robench.api.user_inputs import listed, own_model, require_trainable, set_name, source_settings
-from robench.config.base import is_yaml
+from robench.api.user_inputs import listed, require_trainable, set_name, source_settings, user_model
+from robench.config.base import Tree, is_yaml
 from robench.config.method import Method
 from robench.config.suite import Suite, is_english
+from robench.data.sets import load_sets
 from robench.errors import InputError, Problems
 from robench.files import check_output, write_text
 from robench.notes import note
-from robench.pipeline.sets import load_sets
 
 POOL_ROWS, TEST_ROWS, VALIDATION_ROWS = 4000, 2000, 500
 SEEN_ROWS = (
@@ -33,21 +33,21 @@ COMMENTS = {
 
 
 def suite_settings(
-    model: Any,
+    model: object,
     *,
-    text: Any,
-    label: Any,
-    data: Any = None,
-    train: Any = None,
-    validation: Any = None,
-    test: Any = None,
-    label_map: Any = None,
-    tokenizer: Any = None,
-    model_labels: Any = None,
+    text: object,
+    label: object,
+    data: object = None,
+    train: object = None,
+    validation: object = None,
+    test: object = None,
+    label_map: object = None,
+    tokenizer: object = None,
+    model_labels: object = None,
     language: str = "en",
     name: str | None = None,
-    **source_options: Any,
-) -> dict[str, Any]:
+    **source_options: object,
+) -> Tree:
     require_trainable(model)
     if data is not None and train is not None:
         raise InputError("Give either --data, which is split, or --train and --test.")
@@ -55,12 +55,12 @@ def suite_settings(
     if train is None or label is None:
         raise InputError("Give --data (or --train and --test), --text and --label.")
 
-    def source(given: Any) -> tuple[str, dict[str, Any]]:
+    def source(given: object) -> tuple[str, Tree]:
         return source_settings(given, text, label, label_map, **source_options)
 
-    _, own = own_model(model, tokenizer, None, model_labels, label_map)
+    _, described = user_model(model, tokenizer, None, model_labels, label_map)
     stem, pool = source(train)
-    tests: dict[str, Any] = {}
+    tests: Tree = {}
     for test_name, settings in map(source, listed(test)):
         test_name = set_name(test_name)
         unique = f"{test_name}-{len(tests) + 1}" if test_name in tests else test_name
@@ -73,7 +73,7 @@ def suite_settings(
         "name": name or stem,
         **({"notice": notice} if notice else {}),
         "language": language,
-        **own,
+        **described,
         "train": {**pool, **({"share": [0, validation_from]} if validation_from < 1 else {}), "limit": POOL_ROWS},
         "validation": {**held_out, "limit": VALIDATION_ROWS},
         "tests": tests or {"test": {**pool, "share": [test_from, 1], "domain": "in", "limit": TEST_ROWS}},
@@ -108,7 +108,7 @@ def _relative(node: Any, folder: Path, key: str = "") -> Any:
     return node
 
 
-def init(model: Any, *, out: str | os.PathLike[str] = "suite.yaml", force: bool = False, **options: Any) -> Path:
+def init(model: object, *, out: str | os.PathLike[str] = "suite.yaml", force: bool = False, **options: Any) -> Path:
     """Write a suite file that `run` takes as it is. `options` are those of `suite_settings`."""
     out = Path(out)
     if not is_yaml(out.name):

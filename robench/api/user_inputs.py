@@ -4,28 +4,28 @@ import copy
 import json
 import os
 import re
-import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
-from robench.config.base import Choice, merge, nest
+from robench.config.base import Choice, Tree, merge, nest
 from robench.config.source import Source
 from robench.config.suite import Suite
 from robench.data.labels import is_unnamed, label_key, name_model_labels
 from robench.data.readers import TABLE_SUFFIXES
 from robench.data.sources import dataset_columns
 from robench.data.table import Table, as_text, check_row_count, find_column
+from robench.engine.store import KEPT_CHECKPOINTS, Store
 from robench.errors import InputError
-from robench.hashing import digest
-from robench.models.checkpoints import BlackBox, Checkpoint, class_names, find_checkpoint
+from robench.models import Classifier
+from robench.models.backends import ModelSource, find_model
+from robench.models.function import Function
 from robench.notes import note
-from robench.pipeline.store import KEPT_CHECKPOINTS, Store
 
 
-def listed(value: Any) -> list[Any]:
+def listed(value: object) -> list[Any]:
     """One value, or any sequence of them."""
     if value is None:
         return []
@@ -35,17 +35,22 @@ def listed(value: Any) -> list[Any]:
     return [item.item() if isinstance(item, np.generic) else item for item in value]
 
 
-def as_names(mapping: Mapping[Any, Any] | Iterable[str] | None) -> dict[str, str]:
-    pairs = mapping.items() if mapping is not None and hasattr(mapping, "items") else enumerate(listed(mapping))
+def as_names(mapping: object) -> dict[str, str]:
+    pairs = mapping.items() if hasattr(mapping, "items") else enumerate(listed(mapping))
     return {as_text(key): as_text(value) for key, value in pairs}
 
 
-def is_function(model: Any) -> bool:
-    return callable(model) and not hasattr(model, "save_pretrained")
+def is_live(model: object) -> bool:
+    """Whether it exists in memory alone, and cannot be saved."""
+    return not isinstance(model, str | os.PathLike | None) and not hasattr(model, "save_pretrained")
 
 
-def require_trainable(model: Any) -> None:
-    if is_function(model):
+def is_function(model: object) -> TypeGuard[Callable[..., object]]:
+    return is_live(model) and callable(model) and not isinstance(model, Classifier)
+
+
+def require_trainable(model: object) -> None:
+    if is_live(model):
         raise InputError("A function cannot be trained. Give a transformers model, or use `evaluate` or `generate`.")
 
 
@@ -77,8 +82,6 @@ def model_settings(model: Any, tokenizer: Any = None) -> dict[str, str]:
     in_memory = [] if is_named or tokenizer is None else [tokenizer]
     if isinstance(model, str | os.PathLike):
         return {"model": _location(model), **({"tokenizer": _stored("tokenizer", tokenizer)} if in_memory else named)}
-    if not hasattr(model, "save_pretrained"):
-        raise InputError(f"The model is a {type(model).__name__}. Give a name, a folder or a transformers model.")
     if tokenizer is None:
         raise InputError("A model in memory needs its tokenizer: pass tokenizer=...")
     if hasattr(model, "peft_config") and not hasattr(model, "prompt_encoder") and hasattr(model, "merge_and_unload"):
@@ -87,7 +90,7 @@ def model_settings(model: Any, tokenizer: Any = None) -> dict[str, str]:
     return {"model": _stored(name, model, model.config, *in_memory), **named}
 
 
-def data_origin(data: Any, columns: Sequence[str]) -> tuple[str, dict[str, str]]:
+def data_origin(data: object, columns: Sequence[str]) -> tuple[str, dict[str, str]]:
     """A name for the set, and the settings that say where it is."""
     if not isinstance(data, str | os.PathLike):
         return "data", {"file": str(_frame_file(data, columns))}
@@ -130,12 +133,14 @@ def set_name(stem: str) -> str:
     return f"{stem} rows" if stem in ("train", "validation") else stem
 
 
-def source_settings(data: Any, text: Any, label: Any, label_map: Any, **options: Any) -> tuple[str, dict[str, Any]]:
+def source_settings(
+    data: object, text: object, label: object, label_map: object, **options: object
+) -> tuple[str, Tree]:
     """The data's name, and its settings as a set of a suite."""
     if not (texts := [*map(str, listed(text))]):
         raise InputError("Name the column that holds the text with --text (twice for a pair).")
     labels, names = [*map(str, listed(label))], as_names(label_map)
-    given: dict[str, Any] = {"text": texts, "label": labels if labels[1:] else next(iter(labels), None)}
+    given: Tree = {"text": texts, "label": labels if labels[1:] else next(iter(labels), None)}
     given |= {"label_map": names} if names else {}
     given |= {key: value for key, value in options.items() if listed(value)}
     name, origin = data_origin(data, Source.parse({"file": "data", **given}, "The options").columns)
@@ -144,43 +149,40 @@ def source_settings(data: Any, text: Any, label: Any, label_map: Any, **options:
     return name, {**origin, **given}
 
 
-def own_model(
-    model: Any, tokenizer: Any, labels: Iterable[str] | None, model_labels: Any, label_map: Any
-) -> tuple[Checkpoint | BlackBox, dict[str, Any]]:
+def user_model(
+    model: object, tokenizer: object, labels: Iterable[str] | None, model_labels: object, label_map: object
+) -> tuple[ModelSource, Tree]:
     """The model, and a suite's settings for it."""
     if model is None:
         raise InputError("Name the model with --model.")
-    found: Checkpoint | BlackBox
     if is_function(model):
-        if not (own := [*map(as_text, listed(labels))]):
+        if not listed(labels):
             raise InputError("A function needs labels=[...]: the names of its classes, in the order of its output.")
-        found = BlackBox(getattr(model, "__name__", "function"), model, own, digest(uuid.uuid4().hex))
-        where = {"model": found.name}
-    else:
-        where = model_settings(model, tokenizer)
-        found = find_checkpoint(where["model"], where.get("tokenizer"))
-        own = class_names(found)
-    renames = as_names(model_labels) or _renames_in(as_names(label_map), own)
-    settings = {**where, "labels": list(dict.fromkeys(name_model_labels(own, renames)))}
-    return found, settings | ({"model_labels": renames} if renames else {})
+        model = Function(model, [*map(as_text, listed(labels))])
+    where = {} if is_live(model) else model_settings(model, tokenizer)
+    source = find_model(where.get("model", model), where.get("tokenizer"))
+    classes = source.class_names()
+    renames = as_names(model_labels) or _renames_in(as_names(label_map), classes)
+    settings = {"model": source.name, **where, "labels": list(dict.fromkeys(name_model_labels(classes, renames)))}
+    return source, settings | ({"model_labels": renames} if renames else {})
 
 
-def _renames_in(label_map: dict[str, str], own: list[str]) -> dict[str, str]:
+def _renames_in(label_map: dict[str, str], classes: list[str]) -> dict[str, str]:
     """What --label-map says about a model whose classes have no names."""
-    keys = [label_key(name) for name in own]
+    keys = [label_key(name) for name in classes]
     if not all(map(is_unnamed, keys)):
         return {}
     if by_name := {key: name for key, name in label_map.items() if label_key(key) in keys}:
         return by_name
     if set(keys).intersection(map(label_key, label_map.values())):
         return dict(zip(keys, keys, strict=True))
-    if sorted(map(label_key, label_map)) == sorted(map(str, range(len(own)))):
+    if sorted(map(label_key, label_map)) == sorted(map(str, range(len(classes)))):
         note("The model's classes have no names, so --label-map names them too. --model-labels overrides that.")
         return label_map
     return {}
 
 
-def own_suite(name: str, model: Mapping[str, Any], source: Mapping[str, Any], *changes: Mapping[str, Any]) -> Suite:
+def user_suite(name: str, model: Tree, source: Tree, *changes: Tree) -> Suite:
     """A suite of one model and one set, in which nothing is measured but what `changes` ask for."""
     settings = {
         "name": name,

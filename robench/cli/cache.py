@@ -20,7 +20,7 @@ def command(action: str, everything: bool, older_than: float, as_json: bool) -> 
     """
     from tabulate import tabulate
 
-    from robench.pipeline.store import SECTIONS, Store, size_of
+    from robench.engine.store import SECTIONS, Store, size_of
 
     if action == "show" and (everything or older_than):
         raise click.UsageError("--all and --older-than go with `robench cache prune`.")

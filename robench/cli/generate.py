@@ -24,8 +24,8 @@ from robench.errors import InputError
 def command(settings: dict[str, Any], label_check: bool, as_json: bool, **given: Any) -> None:
     """Edit each row of your data until the model's prediction flips."""
     from robench.api.generation import generate
+    from robench.evaluation.attack import JudgeInfo
     from robench.reporting.formats import printable
-    from robench.reporting.grids import judge_title
 
     if not given["data"]:
         raise InputError("Name the data with --data.")
@@ -41,7 +41,7 @@ def command(settings: dict[str, Any], label_check: bool, as_json: bool, **given:
         click.echo(
             f"Model-judged valid: {summary['valid']} of them ({summary['valid_share']:.0%}). "
             f"Undecided: {summary['undecided']}. "
-            f"Judge: {printable(judge_title(summary['judge']))}."
+            f"Judge: {printable(JudgeInfo(**summary['judge']).title)}."
         )
     if summary["perplexity_ratio"]:
         click.echo(f"Perplexity: {summary['perplexity_ratio']:.2f} times the original's.")

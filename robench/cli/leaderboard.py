@@ -17,17 +17,19 @@ PATH = click.Path(path_type=Path)
 @options.plugin
 def command(results: Path | None, out: Path | None, check: bool, exports: tuple[Path, ...]) -> None:
     """Build the Markdown leaderboard from records."""
+    from robench.records.folder import read_records
     from robench.reporting import leaderboard
     from robench.reporting.exports import export
-    from robench.reporting.records import read_records
-    from robench.reporting.standings import tables
+    from robench.reporting.frame import Frame
+    from robench.reporting.tables import tables
 
     if exports and (check or out):
         raise click.UsageError("--export goes with neither --check nor --out.")
     results = results or Path("leaderboard" if Path("leaderboard").is_dir() else "results")
     records = read_records(results)
+    frames = [Frame(table) for table in tables(records)] if exports else []
     for path in exports:
-        export(tables(records), path)
+        export(frames, path)
         click.echo(f"Wrote {path}")
     if check:
         click.echo(f"{leaderboard.check(records, out or results)} agrees with its {len(records)} records.")

@@ -4,8 +4,8 @@ import click
 
 from robench.cli import options
 
-KINDS = ("samplers", "generators", "trainers", "explainers", "judges", "metrics", "suites", "baselines")
-RECIPE_PARTS = ("searches", "proposers", "constraints")
+KINDS = ("samplers", "generators", "trainers", "explainers", "judges", "metrics", "backends", "suites", "baselines")
+PARTS = ("searches", "proposers", "constraints", "perturbations", "measurements", "signals", "derivations")
 
 
 def _entries(kind: str) -> list[dict[str, Any]]:
@@ -16,36 +16,33 @@ def _entries(kind: str) -> list[dict[str, Any]]:
         return [{"name": name, "summary": read_yaml(path)["summary"]} for name, path in shipped(kind).items()]
     return [
         {"name": name, "summary": component.summary, "parameters": component.defaults}
-        | ({"needs": component.traits.get("needs", ["sample", "edits"])} if kind == "trainers" else {})
+        | ({"needs": list(component.traits.needs)} if kind == "trainers" else {})
         for name, component in getattr(registry, kind).all().items()
-        if component.traits.get("listed", True)
+        if component.traits.listed
     ]
 
 
 @click.command("list")
-@click.argument("kind", type=click.Choice([*KINDS, *RECIPE_PARTS]), required=False)
+@click.argument("kind", type=click.Choice([*KINDS, *PARTS]), required=False)
 @options.plugin
 @options.as_json
 def command(kind: str | None, as_json: bool) -> None:
     """List components, suites and baselines."""
-    found = {each: _entries(each) for each in ([kind] if kind else KINDS)}
+    entries = {name: _entries(name) for name in ([kind] if kind else KINDS)}
     if as_json:
-        options.print_json(found[kind] if kind else found)
+        options.print_json(entries[kind] if kind else entries)
         return
     formatter = click.HelpFormatter(max_width=120)
-    for each, entries in found.items():
-        with formatter.section(each.capitalize()):
-            formatter.write_dl([(entry["name"], _described(entry, with_parameters=bool(kind))) for entry in entries])
+    for name, listed in entries.items():
+        with formatter.section(name.capitalize()):
+            formatter.write_dl([(entry["name"], _described(entry, bool(kind))) for entry in listed] or [("none", "")])
     click.echo(formatter.getvalue(), nl=False)
 
 
 def _described(entry: dict[str, Any], with_parameters: bool) -> str:
-    defaults = ", ".join(f"{name}={value}" for name, value in entry.get("parameters", {}).items())
-    unused = [
-        axis for axis, need in (("sampler", "sample"), ("generator", "edits")) if need not in entry.get("needs", [need])
-    ]
-    return (
-        entry["summary"]
-        + f" Takes no {' or '.join(unused)}." * bool(unused)
-        + f" [{defaults}]" * bool(defaults and with_parameters)
-    )
+    parts, needs = [entry["summary"]], entry.get("needs", ["sample", "edits"])
+    if unused := [axis for axis, need in (("sampler", "sample"), ("generator", "edits")) if need not in needs]:
+        parts.append(f"Takes no {' or '.join(unused)}.")
+    if with_parameters and entry.get("parameters"):
+        parts.append(f"[{', '.join(f'{name}={value}' for name, value in entry['parameters'].items())}]")
+    return " ".join(parts)

@@ -38,7 +38,7 @@ def command(
         extra = {"plan": results.plan} if given["dry_run"] else {"leaderboard": results.leaderboard}
         options.print_json({"records": results.paths, **extra, "computed": results.computed})
     elif given["dry_run"]:
-        rows = [[each["stage"], f"{each['stored']} of {each['shards']}"] for each in results.plan]
+        rows = [[str(each["stage"]), f"{each['stored']} of {each['shards']}"] for each in results.plan]
         stored = sum(each["stored"] == each["shards"] for each in results.plan)
         click.echo(terminal_table([["Stage", "Shards stored"], *rows]))
         click.echo(f"\n{len(results.paths)} runs in {len(rows)} stages, of which {stored} are stored.")

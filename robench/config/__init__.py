@@ -1,1 +1,1 @@
-"""Schemas of suites, methods and records."""
+"""Schemas of suites and methods."""

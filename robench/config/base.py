@@ -5,15 +5,29 @@ from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo, model_validator
 
 from robench.errors import InputError, unknown
 from robench.files import read_text
-from robench.registry import Registry
+from robench.registry import Bound, Declared, Registry
 
 MAX_YAML_BYTES = 1_000_000
 CHOICE_KEYS = ("sampler", "generator", "trainer", "explainer", "substitutions", "judge")
+_NOT_PATHS = (
+    "labels",
+    "label_map",
+    "model_labels",
+    "fold",
+    "among",
+    "plant",
+    "thresholds",
+    "delimiter",
+    "text",
+    "label",
+)
 
+Tree = dict[str, Any]
+"""Settings as a file or an option gives them, before a schema has checked them."""
 Item = TypeVar("Item")
 
 
@@ -25,16 +39,11 @@ def _as_list(value: object) -> list[object]:
 OneOrMore = Annotated[list[Item], BeforeValidator(_as_list)]
 
 
-def optional(default: Any, **bounds: Any) -> Any:
-    """A setting that is written down only when it is changed, so that the ids of stored runs do not depend on it."""
-    return Field(default, exclude_if=lambda value: value == default, **bounds)
-
-
 class Parsed(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, protected_namespaces=(), allow_inf_nan=False)
 
     @classmethod
-    def parse(cls, given: Any, where: str) -> Self:
+    def parse(cls, given: object, where: str) -> Self:
         try:
             return cls.model_validate(given)
         except ValidationError as error:
@@ -48,12 +57,16 @@ class Parsed(BaseModel):
 class Settings(Parsed):
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        if isinstance(given, Mapping):
-            for key in given:
-                if key not in cls.model_fields:
-                    raise ValueError(str(unknown("key", str(key), cls.model_fields)))
+    def _refuse_unknown_keys(cls, given: object, info: ValidationInfo) -> object:
+        """A record is read with a context, since it may have the keys of a plugin that is not here."""
+        for key in given if isinstance(given, Mapping) and not info.context else ():
+            if key not in cls.model_fields and key not in cls.known_keys():
+                raise ValueError(str(unknown("key", str(key), cls.known_keys())))
         return given
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return list(cls.model_fields)
 
 
 class Choice(Parsed):
@@ -68,7 +81,7 @@ class Choice(Parsed):
         return expand_choice(given)
 
     @property
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self) -> dict[str, object]:
         return dict(self.model_extra or {})
 
     @property
@@ -78,12 +91,18 @@ class Choice(Parsed):
         details = ", ".join(assignments(portable(self.parameters)))
         return f"{self.name} ({details})" if details else self.name
 
-    def resolved(self, registry: Registry) -> "Choice":
-        return Choice(name=self.name, **registry[self.name].resolve(self.parameters))
+    def bind(self, registry: Registry[Declared]) -> Bound[Declared]:
+        return registry[self.name].bind(self.parameters)
 
-    def call(self, registry: Registry, *arguments: Any) -> Any:
-        component = registry[self.name]
-        return component.function(*arguments, **component.resolve(self.parameters))
+    def resolved(self, registry: Registry[Declared]) -> "Choice":
+        return Choice(name=self.name, **self.bind(registry).parameters)
+
+    def brief(self, registry: Registry[Declared]) -> "Choice":
+        """Without the parameters that are at their default."""
+        defaults = registry[self.name].defaults
+        return Choice(
+            name=self.name, **{key: value for key, value in self.parameters.items() if value != defaults.get(key)}
+        )
 
 
 def is_yaml(name: Any) -> bool:
@@ -123,7 +142,7 @@ def parse_yaml(text: str, where: str) -> Any:
         raise InputError(f"{where} is not valid YAML: {' '.join(str(error).split())}") from None
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+def read_yaml(path: Path) -> Tree:
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     if path.stat().st_size > MAX_YAML_BYTES:
@@ -150,7 +169,7 @@ def locate(kind: str, name: str, beside: Path = Path()) -> Path:
     return known[name]
 
 
-def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Tree:
     merged = dict(base)
     for key, value in changes.items():
         old = merged.get(key)
@@ -164,9 +183,9 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
     return merged
 
 
-def nest(dotted: Mapping[str, Any]) -> dict[str, Any]:
+def nest(dotted: Tree) -> Tree:
     """Turn `{"a.b": 1}` into `{"a": {"b": 1}}`."""
-    nested: dict[str, Any] = {}
+    nested: Tree = {}
     for path, value in dotted.items():
         for key in reversed(path.split(".")):
             value = {key: value}
@@ -178,8 +197,8 @@ def assignments(settings: Mapping[str, object]) -> list[str]:
     return [f"{key}={value}" for key, value in settings.items()]
 
 
-def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
+def flatten(nested: Mapping[str, object], prefix: str = "") -> Tree:
+    flat: Tree = {}
     for key, value in nested.items():
         flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
     return flat
@@ -190,7 +209,7 @@ def portable(value: Any) -> Any:
     if isinstance(value, BaseModel):
         return portable(value.model_dump(mode="json"))
     if isinstance(value, Mapping):
-        return {key: portable(item) for key, item in value.items()}
+        return {key: item if key in _NOT_PATHS else portable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [portable(item) for item in value]
     return Path(value).name or str(value) if isinstance(value, str | Path) and Path(value).is_absolute() else value

@@ -1,11 +1,10 @@
 """A method: sampler, generator and trainer, with their parameters."""
 
-from collections.abc import Mapping
-from typing import Any
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from robench.config.base import Choice, Settings, Tree, flatten, locate, merge, read_yaml
 
-from robench.config.base import Choice, Settings, flatten, locate, merge, optional, read_yaml
+AXES = ("sampler", "generator", "trainer")
 
 
 class Training(Settings):
@@ -14,7 +13,7 @@ class Training(Settings):
     learning_rate: PositiveFloat = 1e-5
     warmup_steps: NonNegativeInt = 10
     weight_decay: NonNegativeFloat = 0.01
-    dropout: bool = optional(True)
+    dropout: bool = True
 
 
 class Method(Settings):
@@ -24,25 +23,36 @@ class Method(Settings):
     rounds: PositiveInt = 1
     sample: PositiveInt = 200
     training: Training = Training()
-    fresh: bool = optional(False)
+    fresh: bool = False
     """Start where the suite's base recipe starts, and not from the base model."""
-    reviewed: str | None = optional(None)
+    reviewed: str | None = None
     """A sheet from `robench review`, whose pairs stand in for the sampler and the generator."""
-    balanced: bool = optional(False)
+    balanced: bool = False
     """Sample each class equally."""
-    replay: float = optional(0.0, ge=0, lt=1)
+    replay: float = Field(default=0.0, ge=0, lt=1)
     """The share of the lessons that are ordinary rows of the pool."""
-    average: float = optional(0.0, ge=0, lt=1)
+    average: float = Field(default=0.0, ge=0, lt=1)
     """The share of the way that the tuned weights go back to those that training started from."""
 
     @property
-    def numbers(self) -> dict[str, Any]:
+    def numbers(self) -> dict[str, object]:
         """Every setting but the components, by its dotted path, those at their default too."""
-        own = {key: value for key, value in self if key not in ("sampler", "generator", "trainer")}
-        return flatten(own | {"training": dict(self.training)})
+        return flatten(self.model_dump(exclude=set(AXES)))
+
+    @property
+    def choices(self) -> dict[str, Choice]:
+        """By axis, without those that it does not take."""
+        return {axis: choice for axis in AXES if (choice := getattr(self, axis))}
+
+    @property
+    def flat(self) -> dict[str, object]:
+        return flatten({axis: choice.model_dump() for axis, choice in self.choices.items()}) | self.numbers
 
 
-def read_baseline(name: str, settings: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+UNTRAINED = Method(sampler=None, generator=None, trainer=Choice(name="none"))
+
+
+def read_baseline(name: str, settings: Tree) -> tuple[str, Tree]:
     """Its name, and its changes to the suite's default method. `settings` are the suite's `baseline_settings`."""
     path = locate("baseline", name)
     changes = read_yaml(path)

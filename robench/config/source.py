@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from robench.config.base import OneOrMore, Settings, optional
+from robench.config.base import Choice, OneOrMore, Settings
 
 PART, ROW = "_part", "_row"
 """Columns that every source has: the split or file that a row came from, and its number there."""
@@ -71,7 +71,7 @@ class Source(Settings):
     split: OneOrMore[str] = Field(default_factory=list)
     file: OneOrMore[str] = Field(default_factory=list)
     published: Published | None = None
-    otherwise: OtherCopy | None = optional(None)
+    otherwise: OtherCopy | None = None
     templates: Literal["train", "validation", "test", "syntax"] | None = None
 
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
@@ -86,19 +86,21 @@ class Source(Settings):
     thresholds: Thresholds | None = None
     fold: dict[str, str] = Field(default_factory=dict)
     among: list[str] = Field(default_factory=list)
-    subset: Subset | None = optional(None)
-    tidy: Literal["fever"] | None = optional(None)
-    plant: Plant | None = optional(None)
+    subset: Subset | None = None
+    tidy: Literal["fever"] | None = None
+    plant: Plant | None = None
+    derive: Choice | None = None
+    """A derivation, which changes each row after the draw."""
 
     group: str | None = None
     paired: bool = False
     slices: OneOrMore[str] = Field(default_factory=list)
     cells: str | None = None
-    categories: OneOrMore[str] = optional([])
+    categories: OneOrMore[str] = Field(default_factory=list)
     """Columns that each put a row in a category of that name, unless their cell is empty."""
     stratify: OneOrMore[str] = Field(default_factory=list)
     share: tuple[Share, Share] | None = None
-    phrases: bool = optional(False)
+    phrases: bool = False
     """Whether rows are parts of one another, as in SST-2's train split. `share` then keeps a sentence's together."""
     limit: PositiveInt | None = None
 

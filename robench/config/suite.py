@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
-from robench.config.base import Choice, OneOrMore, Settings, is_yaml, locate, merge, optional, read_yaml
+from robench.config.base import Choice, OneOrMore, Settings, Tree, is_yaml, locate, merge, read_yaml
 from robench.config.method import Method, Training
 from robench.config.source import Source
 from robench.errors import InputError, unknown
+from robench.registry import Bound, signals
+from robench.traits import SignalTraits
 
 DEFAULT_PRESET = "laptop"
 _FOLDER_OR_HUB_ID = ("model", "tokenizer", "start", "masked_lm", "encoder", "checker", "fluency_lm", "llm", "hub")
@@ -28,8 +30,8 @@ class BaseRecipe(Settings):
     """A pretrained model or, for an LSTM or a CNN, a file of word vectors."""
     rows: PositiveInt | Literal["pool"] | None = None
     training: Training
-    network: Literal["transformer", "bilstm-head", "lstm", "cnn"] = optional("transformer")
-    layers: PositiveInt | None = optional(None)
+    network: Literal["transformer", "bilstm-head", "lstm", "cnn"] = "transformer"
+    layers: PositiveInt | None = None
     """Keep only this many of an encoder's lowest layers."""
 
     @property
@@ -56,7 +58,7 @@ class Agreement(Settings):
     explainer: Choice | Annotated[list[Choice], Field(min_length=1)] = Choice(name="integrated-gradients")
     substitutions: Choice = Choice(name="substitutions")
     top_k: PositiveInt | Annotated[list[PositiveInt], Field(min_length=1)] = 5
-    on_attack: bool = optional(False)
+    on_attack: bool = False
     """Also explain the first attack's edits of the rows that were right, as Chen and Ji do."""
 
     @property
@@ -68,12 +70,8 @@ class Agreement(Settings):
         return self.top_k if isinstance(self.top_k, list) else [self.top_k]
 
 
-def main_set_among(domains: Mapping[str, str]) -> str:
-    """The first in-domain test set, or else the first."""
-    return next((name for name, domain in domains.items() if domain == "in"), next(iter(domains)))
-
-
 class Suite(Settings):
+    model_config = ConfigDict(extra="allow")  # the parameters of signals are keys of a suite too
     name: str
     summary: str = ""
     notice: str = ""
@@ -81,17 +79,17 @@ class Suite(Settings):
     labels: Annotated[list[str], Field(min_length=2)]
 
     model: str | None = None
-    tokenizer: str | None = optional(None)
+    tokenizer: str | None = None
     """In place of the one in the model's folder."""
     base: BaseRecipe | None = None
     model_labels: dict[str, str] = Field(default_factory=dict)
     check_labels: bool = True
-    check_language: bool = optional(True)
+    check_language: bool = True
     max_length: Annotated[int, Field(ge=8)] | None = None
 
     masked_lm: str = "distilbert/distilroberta-base"
     encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
-    checker: str = optional("cross-encoder/nli-deberta-v3-xsmall")
+    checker: str = "cross-encoder/nli-deberta-v3-xsmall"
     lexicon: Literal["nltk", "packaged"] = "nltk"
 
     train: Source | None = None
@@ -103,15 +101,21 @@ class Suite(Settings):
     attacks: OneOrMore[Choice] = Field(default_factory=lambda: [Choice(name="bae-r")])
     attacked_rows: PositiveInt = 200
     agreement: Agreement = Agreement()
-    judge: Choice | None = optional(Choice(name="auto"))
-    fluency_lm: str | None = optional("distilbert/distilgpt2")
+    judge: Choice | None = Choice(name="auto")
+    fluency_lm: str | None = "distilbert/distilgpt2"
 
     method: Method = Method()
     baselines: OneOrMore[str] = Field(default_factory=list)
-    degree_steps: PositiveInt = optional(50)
-    """Of the integrated gradients behind a shortcut degree."""
-    baseline_settings: dict[str, dict[str, Any] | None] = optional({})
+    baseline_settings: dict[str, Tree | None] = Field(default_factory=dict)
     """This suite's changes to a baseline, by its name: a size or a learning rate fits one model and pool."""
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return [*cls.model_fields, *(key for signal in signals.all().values() for key in signal.defaults)]
+
+    def signal(self, name: str) -> Bound[SignalTraits]:
+        given = self.model_extra or {}
+        return signals[name].bind({key: given[key] for key in signals[name].defaults if key in given})
 
     @model_validator(mode="before")
     @classmethod
@@ -135,8 +139,17 @@ class Suite(Settings):
 
     @field_validator("tests", mode="before")
     @classmethod
-    def _drop_removed(cls, tests: Any) -> Any:
-        return {name: test for name, test in tests.items() if test is not None} if isinstance(tests, dict) else tests
+    def _complete_tests(cls, tests: object) -> object:
+        """`null` removes a set, and `of` starts one from the settings of another."""
+        if not isinstance(tests, dict):
+            return tests
+        complete = {name: test for name, test in tests.items() if test is not None}
+        for name, test in complete.items():
+            if isinstance(test, dict) and "of" in test:
+                if not isinstance(original := complete.get(test["of"]), dict) or "of" in original:
+                    raise ValueError(f"{name} is made of {test['of']!r}, which is no test set before it")
+                complete[name] = original | {"domain": "other"} | {key: test[key] for key in test if key != "of"}
+        return complete
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -168,8 +181,8 @@ class Suite(Settings):
 
     @property
     def main_set(self) -> str:
-        """The test set whose rows are attacked and explained."""
-        return main_set_among({name: test.domain for name, test in self.tests.items()})
+        """The test set whose rows are attacked and explained: the first in domain, or else the first."""
+        return next((name for name, test in self.tests.items() if test.domain == "in"), next(iter(self.tests)))
 
     @property
     def fields(self) -> list[str]:
@@ -189,7 +202,7 @@ def is_english(language: str) -> bool:
     return language.casefold().replace("_", "-").split("-")[0] in ("en", "eng", "english")
 
 
-def read_suite(path: Path, extended_by: tuple[Path, ...] = ()) -> dict[str, Any]:
+def read_suite(path: Path, extended_by: tuple[Path, ...] = ()) -> Tree:
     """A suite file's settings with those of the file it extends, and its paths made absolute."""
     if path.resolve() in extended_by:
         raise InputError(f"{path} extends itself.")
@@ -203,7 +216,7 @@ def read_suite(path: Path, extended_by: tuple[Path, ...] = ()) -> dict[str, Any]
     return settings
 
 
-def _without(preset: Any, settings: Any) -> dict[str, Any]:
+def _without(preset: Any, settings: Any) -> Tree:
     kept = {}
     for key, value in (preset or {}).items():
         replaced = "model" in settings and key in ("base", "model_labels", "tokenizer")
@@ -216,7 +229,7 @@ def _without(preset: Any, settings: Any) -> dict[str, Any]:
     return kept
 
 
-def _override(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def _override(settings: Tree, changes: Tree) -> Tree:
     if changes.get("model"):  # these described the model that is being replaced
         settings = {key: value for key, value in settings.items() if key not in ("base", "model_labels", "tokenizer")}
     return merge(settings, changes)
@@ -236,7 +249,7 @@ def _anchor(node: Any, folder: Path, key: str = "") -> Any:
     return node
 
 
-def load_suite(name: str, preset: str | None, changes: Mapping[str, Any]) -> tuple[Suite, str]:
+def load_suite(name: str, preset: str | None, changes: Tree) -> tuple[Suite, str]:
     """The suite at one preset, with the user's changes on top, and the name of that preset."""
     path = locate("suite", name)
     settings = read_suite(path)

@@ -5,8 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from robench.config.source import Source, Thresholds
 from robench.data.table import folded
 from robench.errors import InputError, listing, map_option
@@ -124,10 +122,3 @@ def columns_by_class(outputs: Sequence[str]) -> list[list[int]]:
     for index, name in enumerate(outputs):
         columns.setdefault(name, []).append(index)
     return list(columns.values())
-
-
-def decide(logits: np.ndarray, model_labels: Sequence[str], source: Source) -> list[str]:
-    """The prediction for each row, under the set's label rule. Classes are folded after the choice."""
-    allowed = np.array([not source.among or label in source.among for label in model_labels])
-    winners = np.where(allowed, logits, -np.inf).argmax(axis=1)
-    return [source.fold.get(model_labels[index], model_labels[index]) for index in winners]

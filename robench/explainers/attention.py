@@ -1,20 +1,17 @@
 """Attention weights as an explanation."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from robench.explainers import Attribution, Question
+from robench.models import Attending, Classifier, able
 from robench.registry import explainers
-
-if TYPE_CHECKING:
-    from robench.models.classifier import Classifier
 
 
 @explainers.register("attention", encoders_only=True)
-def attention(classifier: "Classifier", questions: Sequence[Question]) -> list[Attribution]:
+def attention(classifier: Classifier, questions: Sequence[Question]) -> list[Attribution]:
     """The first token's attention in the last layer, averaged over heads. It is the same for every class."""
-    encodings = classifier.encoder.encode([question.fields for question in questions])
+    paid = able(classifier, Attending, "The explainer attention").attention([question.fields for question in questions])
     return [
-        Attribution(encoding.spans.pool(paid, question.spans))
-        for question, encoding, paid in zip(questions, encodings, classifier.attention(encodings), strict=True)
+        Attribution(tokens.pool(weights, question.spans))
+        for question, (tokens, weights) in zip(questions, paid, strict=True)
     ]

@@ -8,10 +8,11 @@ from pydantic import PositiveInt
 
 from robench.errors import InputError
 from robench.explainers import Attribution, Question
+from robench.models import Classifier, Differentiable, able
 from robench.registry import explainers
 
 if TYPE_CHECKING:
-    from robench.models.classifier import Classifier
+    from robench.models.network_classifier import NetworkClassifier
 
 # The fewest whose mean rank correlation with 50 steps is 0.95: see benchmarks/attributions.py.
 DEFAULT_STEPS = 17
@@ -19,36 +20,22 @@ DEFAULT_STEPS = 17
 
 @explainers.register("integrated-gradients", baseline="padding token")
 def integrated_gradients(
-    classifier: "Classifier", questions: Sequence[Question], *, steps: PositiveInt = DEFAULT_STEPS
+    classifier: Classifier, questions: Sequence[Question], *, steps: PositiveInt = DEFAULT_STEPS
 ) -> list[Attribution]:
     """Integrated gradients of the class probability from an all-padding text, batched, for texts and pairs."""
-    from scipy.special import softmax
-
-    nodes, weights = np.polynomial.legendre.leggauss(steps)
-    encodings = classifier.encoder.encode([question.fields for question in questions])
-
-    def walk(shares: list[float], gradients: bool) -> list[list[tuple[np.ndarray, np.ndarray]]]:
-        points = classifier.along_path(
-            [encoding for encoding in encodings for _ in shares],
-            [question.target for question in questions for _ in shares],
-            shares * len(questions),
-            gradients,
+    texts, targets = [question.fields for question in questions], [question.target for question in questions]
+    model = able(classifier, Differentiable, "Integrated gradients")
+    return [
+        Attribution(tokens.pool(vectors.sum(1), question.spans), abs(float(vectors.sum() - change)))
+        for question, (tokens, vectors, change) in zip(
+            questions, model.integrated_gradients(texts, targets, steps, "padding"), strict=True
         )
-        return [points[start : start + len(shares)] for start in range(0, len(points), len(shares))]
-
-    attributions = []
-    paths, ends = walk(((nodes + 1) / 2).tolist(), gradients=True), walk([0.0, 1.0], gradients=False)
-    for question, encoding, path, end in zip(questions, encodings, paths, ends, strict=True):
-        token_scores = weights / 2 @ np.array([scores for _, scores in path])
-        empty, full = (softmax(logits)[question.target] for logits, _ in end)
-        error = abs(float(token_scores.sum() - (full - empty)))
-        attributions.append(Attribution(encoding.spans.pool(token_scores, question.spans), error))
-    return attributions
+    ]
 
 
 @explainers.register("transformers-interpret", baseline="padding token", package="transformers_interpret", pairs=False)
 def transformers_interpret(
-    classifier: "Classifier", questions: Sequence[Question], *, steps: PositiveInt = 50
+    classifier: "NetworkClassifier", questions: Sequence[Question], *, steps: PositiveInt = 50
 ) -> list[Attribution]:
     """The transformers-interpret package, one text at a time. Single texts only; needs the `interpret` extra."""
     from transformers_interpret import SequenceClassificationExplainer

@@ -1,13 +1,14 @@
 """LIME (Ribeiro, Singh and Guestrin 2016), with the copies of many texts scored together."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
 from robench.explainers import Attribution, Question
 from robench.hashing import random_stream
+from robench.models import Classifier, seen_by
 from robench.registry import explainers
 from robench.text.edits import Edit, apply
 from robench.text.words import Fields, Span
@@ -42,7 +43,7 @@ def _fit(kept: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
 
 @explainers.register("lime", baseline="the word removed", gradients=False)
 def lime(
-    classifier: Any, questions: Sequence[Question], *, samples: Annotated[int, Field(ge=2)] = 500
+    classifier: Classifier, questions: Sequence[Question], *, samples: Annotated[int, Field(ge=2)] = 500
 ) -> list[Attribution]:
     """LIME: a weighted ridge regression of the class probability on which words are kept. Needs no gradient."""
     from scipy.special import softmax
@@ -51,7 +52,7 @@ def lime(
     for start in range(0, len(questions), step):
         jobs = []
         part = questions[start : start + step]
-        for question, seen in zip(part, classifier.seen([each.fields for each in part]), strict=True):
+        for question, seen in zip(part, seen_by(classifier, [question.fields for question in part]), strict=True):
             # The rest is cut off, or removing a word would let the model read on.
             fields = tuple(text[start:end] for text, (_, start, end) in zip(question.fields, seen, strict=True))
             visible = [index for index, span in enumerate(question.spans) if seen[span.field].holds(span)]

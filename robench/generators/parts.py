@@ -3,23 +3,30 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from robench.config.base import Choice
+from robench.errors import unknown
+from robench.registry import Bound
 from robench.text.edits import Draft, Edit
 from robench.text.words import Word
+from robench.traits import ExplainerTraits
 
 if TYPE_CHECKING:
     from robench.generators.task import Steps, Task
+
+NEEDS = ("gradients", "masked-lm", "encoder", "checker", "tagger", "polarity", "synonyms", "stopwords", "english")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Part:
     needs: tuple[str, ...] = ()
-    """From: gradients, masked-lm, encoder, checker, tagger, polarity, synonyms, stopwords, english."""
     seeded: bool = False
     """Whether it draws from `task.rng`. Results that do not are shared between seeds."""
     files: tuple[Path, ...] = ()
+
+    def __post_init__(self) -> None:
+        for need in set(self.needs) - set(NEEDS):
+            raise unknown("need", need, NEEDS)
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,7 @@ class Search(Part):
     run: Callable[["Task"], "Steps[Draft] | Draft"]
     is_noise: bool = False
     """Noise asks no classifier, so its edits are kept whether or not they flip it."""
-    explainer: Choice | None = None
+    explainer: Bound[ExplainerTraits] | None = None
     writer: Writer | None = None
 
 
@@ -71,7 +78,7 @@ class Recipe:
     """What stands in for a resource of the published method."""
 
     @property
-    def parts(self) -> list[Any]:
+    def parts(self) -> list[Part]:
         return [self.search, *self.proposers, *self.constraints]
 
     @property

@@ -12,7 +12,7 @@ from robench.generators.constraints import tag_of
 from robench.generators.parts import Proposer
 from robench.generators.requests import Fill
 from robench.generators.task import Steps, Task
-from robench.registry import proposers
+from robench.registry import perturbations, proposers
 from robench.text import wordnet as lexical
 from robench.text.edits import Draft, Edit, Gap, surroundings
 from robench.text.vectors import check_vectors, word_vectors
@@ -147,6 +147,17 @@ def vectors(*, file: str, candidates: PositiveInt = 50, min_cosine: float = 0.5)
         return _replacements(word, word_vectors(path).neighbours(word.text, candidates, min_cosine))
 
     return Proposer(_for_each_word(edits_of), sources=(path.name,), files=(path,))
+
+
+@proposers.register("perturbation")
+def perturbation(*, family: str) -> Proposer:
+    """The edits of a registered perturbation that touch a word."""
+    perturb = perturbations[family].bind({})
+
+    def edits_of(task: Task, word: Word) -> list[Edit]:
+        return [edit for edit in perturb(task.fields) if edit.span.overlaps(word.span)]
+
+    return Proposer(_for_each_word(edits_of), once=True, sources=(family,), needs=("english",) * perturb.traits.english)
 
 
 @proposers.register("characters")

@@ -215,12 +215,12 @@ def deepwordbug() -> Recipe:
 
 
 @generators.register("recipe", listed=False)
-def recipe(*, title: str, search: Any, proposers: Any = (), constraints: Any = ()) -> Recipe:
+def recipe(*, title: str, search: object, proposers: object = (), constraints: object = ()) -> Recipe:
     """A user's own composition, from a YAML file."""
 
-    def build(kind: registry.Registry, given: Any) -> list[Any]:
+    def build(kind: registry.Registry, given: object) -> list[Any]:
         entries = given if isinstance(given, list | tuple) else [given] * (given is not None)
-        return [Choice.parse(entry, f"{title}: {kind.kind}").call(kind) for entry in entries]
+        return [Choice.parse(entry, f"{title}: {kind.kind}").bind(kind)() for entry in entries]
 
     searches = build(registry.searches, search)
     if len(searches) != 1:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from robench.config.base import Choice
 from robench.models.chat import Prompt
+from robench.registry import Bound
 from robench.text.edits import Gap
 from robench.text.words import Fields, Span
+from robench.traits import ExplainerTraits
 
 
 class Score(NamedTuple):
@@ -15,8 +16,8 @@ class Score(NamedTuple):
     texts: Sequence[Fields]
 
 
-class Gradient(NamedTuple):
-    """Answered with the `Slope` of the target's logit margin."""
+class Differentiate(NamedTuple):
+    """Answered with the `Gradient` of the target's logit margin."""
 
     text: Fields
     target: int
@@ -28,7 +29,7 @@ class Attribute(NamedTuple):
     text: Fields
     target: int
     spans: Sequence[Span]
-    explainer: Choice
+    explainer: Bound[ExplainerTraits]
 
 
 class Fill(NamedTuple):
@@ -55,4 +56,4 @@ class Write(NamedTuple):
     prompts: Sequence[Prompt]
 
 
-Request = Score | Gradient | Attribute | Fill | Embed | Infer | Write
+Request = Score | Differentiate | Attribute | Fill | Embed | Infer | Write

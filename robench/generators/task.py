@@ -4,18 +4,19 @@ import math
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import reduce
-from inspect import isgenerator
 from itertools import islice, product
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from robench.config.base import Choice
 from robench.generators.parts import Proposer, Recipe
-from robench.generators.requests import Attribute, Gradient, Request, Score
+from robench.generators.requests import Attribute, Differentiate, Request, Score
+from robench.models import Gradient
+from robench.registry import Bound
 from robench.text.edits import Draft, Edit, apply, with_edit
 from robench.text.lexicons import Lexicon
 from robench.text.words import Fields, Span, Word, words_within
+from robench.traits import ExplainerTraits
 
 Result = TypeVar("Result")
 Steps = Generator[Request, Any, Result]
@@ -44,9 +45,9 @@ def best_of(scored: Iterable[Scored]) -> Scored:
     return min(scored, key=lambda each: (not each.flipped, each.margin))
 
 
-def steps(answer: Any) -> Steps[Any]:
+def steps(answer: Steps[Result] | Result) -> Steps[Result]:
     """Lets a part that asks no model be a plain function."""
-    return (yield from answer) if isgenerator(answer) else answer
+    return (yield from answer) if isinstance(answer, Generator) else answer
 
 
 class Task:
@@ -168,10 +169,10 @@ class Task:
     def _rank(self, scored: Scored) -> tuple[bool, int, float]:
         return not scored.flipped, len(scored.draft) if scored.flipped else 0, scored.margin
 
-    def slope(self, draft: Draft) -> Steps[Any]:
-        return (yield Gradient(self.text(draft), self.target))
+    def gradient(self, draft: Draft) -> Steps[Gradient]:
+        return (yield Differentiate(self.text(draft), self.target))
 
-    def attributions(self, explainer: Choice) -> Steps[np.ndarray]:
+    def attributions(self, explainer: Bound[ExplainerTraits]) -> Steps[np.ndarray]:
         """The explainer's score for each editable word of the original."""
         return (yield Attribute(self.fields, self.target, [word.span for word in self.editable], explainer))
 

@@ -1,8 +1,9 @@
 """A judge says whether an edit keeps the label. Its verdicts are a model's, and are called model-judged."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from robench.models import Classifier
 from robench.text.edits import Draft, apply
 from robench.text.words import Fields
 
@@ -22,7 +23,7 @@ class Pair(NamedTuple):
 
 
 class Judge(NamedTuple):
-    decide: Callable[[Any, Sequence[Pair]], Sequence[bool | None]]
+    decide: Callable[[Classifier, Sequence[Pair]], Sequence[bool | None]]
     """From the classifier of `model` and pairs to: keeps the label, changes it, or cannot tell."""
     model: str | None = None
     """A classifier that robench finds, hashes, checks for independence and loads."""

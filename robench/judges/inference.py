@@ -1,9 +1,9 @@
 """The built-in judges. Both ask a model of natural language inference."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from robench.judges import Judge, Pair
+from robench.models import Classifier, seen_by
 from robench.registry import judges
 from robench.text.edits import changed_passages
 from robench.text.words import Fields, whole
@@ -13,25 +13,25 @@ MODELS = ("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "FacebookAI/roberta-la
 CLASSES = ("entailment", "neutral", "contradiction")
 
 
-def _answers(classifier: Any, texts: Sequence[Fields]) -> dict[Fields, str]:
+def _answers(classifier: Classifier, texts: Sequence[Fields]) -> dict[Fields, str]:
     distinct = list(dict.fromkeys(texts))
     winners = classifier.logits(distinct).argmax(axis=1)
     return {text: classifier.labels[index] for text, index in zip(distinct, winners, strict=True)}
 
 
-def _is_read_whole(classifier: Any, texts: Sequence[Fields]) -> bool:
-    return classifier.seen(texts) == [whole(fields) for fields in texts]
+def _is_read_whole(classifier: Classifier, texts: Sequence[Fields]) -> bool:
+    return seen_by(classifier, texts) == [whole(fields) for fields in texts]
 
 
 @judges.register("nli")
 def nli(*, model: str = MODELS[0]) -> Judge:
     """For inference tasks: the model is right on the original and stays so on the edit."""
 
-    def decide(classifier: Any, pairs: Sequence[Pair]) -> list[bool | None]:
+    def decide(classifier: Classifier, pairs: Sequence[Pair]) -> list[bool | None]:
         before = _answers(classifier, [pair.original for pair in pairs])
         decidable = [
             pair
-            for pair, seen in zip(pairs, classifier.seen([pair.original for pair in pairs]), strict=True)
+            for pair, seen in zip(pairs, seen_by(classifier, [pair.original for pair in pairs]), strict=True)
             if pair.label in ("", before[pair.original])
             and all(seen[edit.field].holds(edit.span) for edit in pair.edits)
         ]
@@ -46,7 +46,7 @@ def nli(*, model: str = MODELS[0]) -> Judge:
 def entailment(*, model: str = MODELS[0]) -> Judge:
     """For any task: each changed passage entails its original, and the original entails it."""
 
-    def decide(classifier: Any, pairs: Sequence[Pair]) -> list[bool | None]:
+    def decide(classifier: Classifier, pairs: Sequence[Pair]) -> list[bool | None]:
         passages: list[list[Fields]] = [[*changed_passages(pair.original, pair.edits)] for pair in pairs]
         kept = list(range(len(pairs)))
         for direction in (1, -1):  # what fails one way need not be asked the other

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from robench.errors import InputError, first_line
 from robench.hashing import digest, files_digest
 from robench.notes import note
 
+Config = dict[str, Any]
+"""A config.json, whose keys differ for each type of model."""
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.spm", "*.codes", "*.jinja"]
 # In order of preference. torch reads a .bin file with its weights-only loader, which runs no code.
 WEIGHT_FILES = (["model*.safetensors", "adapter_model.safetensors"], ["pytorch_model*.bin", "adapter_model.bin"])
@@ -39,7 +42,7 @@ class Checkpoint:
     def key(self) -> str:
         return digest(self.digest, self.tokenizer) if self.tokenizer else self.digest
 
-    def config(self) -> dict[str, Any]:
+    def config(self) -> Config:
         own = self.folder / "config.json"
         return _read_json(own) if own.exists() or not self.base else self.base.config()
 
@@ -51,17 +54,7 @@ class VectorFile:
     key: str
 
 
-@dataclass(frozen=True)
-class BlackBox:
-    """A function from texts to class probabilities. Nothing can hash it, so its key is new each time."""
-
-    name: str
-    function: Callable[[list[Any]], Any]
-    labels: list[str]
-    key: str
-
-
-def _read_json(path: Path) -> dict[str, Any]:
+def _read_json(path: Path) -> Config:
     try:
         return json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
@@ -123,6 +116,8 @@ def find_tokenizer(name: str) -> Checkpoint:
 def adapters_base(folder: Path) -> Checkpoint | None:
     if not (folder / "adapter_config.json").exists():
         return None
+    if not find_spec("peft"):
+        raise InputError(f"{folder.name} is an adapter. Run `pip install peft`.")
     name = _read_json(folder / "adapter_config.json").get("base_model_name_or_path")
     if not name or Path(name).resolve() == folder:
         raise InputError(f"Name the base model of {folder.name} in its adapter_config.json (base_model_name_or_path).")
@@ -143,7 +138,7 @@ def find_checkpoint(name: str, tokenizer: str | None = None) -> Checkpoint:
     )
 
 
-def core_type(config: dict[str, Any]) -> str:
+def core_type(config: Config) -> str:
     """The type of the network at the heart of a configuration: one of `transformers`, or lstm or cnn."""
     if config.get("model_type") != OWN_TYPE:
         return str(config.get("model_type"))

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import takewhile
 from operator import eq
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from tokenizers import Encoding, Tokenizer
 
 from robench.errors import InputError
+from robench.models import TokenSpans
 from robench.text.words import Fields, Span, token_spans, whole
 
 if TYPE_CHECKING:
@@ -20,22 +21,6 @@ if TYPE_CHECKING:
 
 # A text with more characters than this for each token that the model reads is shortened before it is encoded.
 CHARACTERS_PER_TOKEN = 24
-
-
-class TokenSpans(NamedTuple):
-    """Where each token stands. The field of a token that the tokenizer adds is -1."""
-
-    fields: np.ndarray
-    starts: np.ndarray
-    ends: np.ndarray
-
-    def inside(self, span: Span) -> np.ndarray:
-        return np.flatnonzero((self.fields == span.field) & (self.starts < span.end) & (self.ends > span.start))
-
-    def pool(self, token_scores: np.ndarray, spans: Sequence[Span]) -> np.ndarray:
-        """Sum the scores of each span's pieces. A span that the model did not see gets NaN."""
-        pieces = map(self.inside, spans)
-        return np.array([token_scores[each].sum() if len(each) else np.nan for each in pieces])
 
 
 @dataclass

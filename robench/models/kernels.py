@@ -4,10 +4,13 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel as Network
 
 
 @cache
@@ -88,7 +91,7 @@ def use_onednn(network: nn.Module, dtype: torch.dtype = torch.float32) -> None:
 _BERT_LIKE = ("bert", "roberta", "xlm-roberta", "camembert", "electra")
 
 
-def last_per_token_layer(network: Any) -> nn.Module | None:
+def last_per_token_layer(network: "Network") -> nn.Module | None:
     """The first module after the last attention. From there on, no position affects another."""
     if getattr(network.config, "chunk_size_feed_forward", 0) or hasattr(network, "peft_config"):
         return None

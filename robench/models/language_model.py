@@ -1,7 +1,6 @@
 """A left-to-right language model that says how fluent an edit is."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -10,11 +9,11 @@ import transformers
 from robench.errors import InputError
 from robench.models.checkpoints import Checkpoint
 from robench.models.encoding import padded, plain_backend
-from robench.models.loading import length_limit, load_network, load_tokenizer, place
+from robench.models.loading import Network, length_limit, load_network, load_tokenizer, place
 from robench.models.runtime import Runtime
 
 
-def load_language_model(checkpoint: Checkpoint, runtime: Runtime) -> Any:
+def load_language_model(checkpoint: Checkpoint, runtime: Runtime) -> Network:
     is_seq2seq = checkpoint.config().get("is_encoder_decoder")
     auto_class = transformers.AutoModelForSeq2SeqLM if is_seq2seq else transformers.AutoModelForCausalLM
     network, missing = load_network(auto_class, checkpoint)

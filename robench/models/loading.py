@@ -3,18 +3,19 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 import transformers
-from safetensors.torch import load_model
 
 from robench.errors import InputError, first_line
-from robench.models.checkpoints import OWN_TYPE, Checkpoint, head_labels, is_custom, untrained_head
+from robench.models.checkpoints import Checkpoint, head_labels, is_custom, untrained_head
 from robench.models.kernels import use_onednn
-from robench.models.networks import build
 from robench.models.runtime import PRECISIONS, Runtime
 
+Network: TypeAlias = Any
+"""Whatever one of transformers' Auto classes gives, which no type of theirs describes."""
+Tokenizer: TypeAlias = Any
 LONGEST = 4096
 """Tokens, where neither the tokenizer nor the network sets a limit. Attention takes quadratic memory."""
 
@@ -34,15 +35,21 @@ def quietly() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def _pretrained(auto_class: Any, checkpoint: Checkpoint, **options: Any) -> Any:
+@contextmanager
+def loading(checkpoint: Checkpoint) -> Iterator[None]:
     try:
         with quietly():
-            return auto_class.from_pretrained(checkpoint.folder, trust_remote_code=False, **options)
+            yield
     except Exception as error:  # a damaged or foreign checkpoint fails in many libraries
         raise InputError(f"Cannot load {checkpoint.name}: {first_line(error)}") from None
 
 
-def load_tokenizer(checkpoint: Checkpoint) -> Any:
+def _pretrained(auto_class: Any, checkpoint: Checkpoint, **options: object) -> Any:
+    with loading(checkpoint):
+        return auto_class.from_pretrained(checkpoint.folder, trust_remote_code=False, **options)
+
+
+def load_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
     if checkpoint.tokenizer:
         return load_tokenizer(checkpoint.tokenizer)
     if any(next(checkpoint.folder.glob(name), None) for name in ("tokenizer*.json", "vocab.*", "*.model")):
@@ -55,7 +62,7 @@ def load_tokenizer(checkpoint: Checkpoint) -> Any:
     raise InputError(f"{checkpoint.name} holds no tokenizer. Name its folder or Hub id with --tokenizer.")
 
 
-def load_network(auto_class: Any, checkpoint: Checkpoint, **options: Any) -> tuple[Any, list[str]]:
+def load_network(auto_class: Any, checkpoint: Checkpoint, **options: object) -> tuple[Network, list[str]]:
     """The network in fp32, and the names of the weights that the checkpoint lacks."""
     network, report = _pretrained(auto_class, checkpoint, dtype=torch.float32, output_loading_info=True, **options)
     for module in network.modules():  # the form of the answer, which changes no figure
@@ -73,17 +80,7 @@ def load_network(auto_class: Any, checkpoint: Checkpoint, **options: Any) -> tup
     return network, sorted({*report["missing_keys"], *(each[0] for each in report["mismatched_keys"])})
 
 
-def _load_own_network(checkpoint: Checkpoint) -> Any:
-    try:
-        with quietly(), torch.random.fork_rng([]):
-            network = build(checkpoint.config())
-        load_model(network, checkpoint.folder / "model.safetensors")
-    except Exception as error:  # as in `_pretrained`
-        raise InputError(f"Cannot load {checkpoint.name}: {first_line(error)}") from None
-    return network
-
-
-def _load_adapted(checkpoint: Checkpoint, base: Checkpoint) -> Any:
+def _load_adapted(checkpoint: Checkpoint, base: Checkpoint) -> Network:
     """Merged into its base, unless it is a prompt."""
     from peft import PeftModel, get_peft_model_state_dict, load_peft_weights
 
@@ -98,22 +95,17 @@ def _load_adapted(checkpoint: Checkpoint, base: Checkpoint) -> Any:
         tensor for key, tensor in saved.items() if key.replace(".base_layer", "").endswith(f"{table_name}.weight")
     )
     rows = next(map(len, tables), None) or max(table.num_embeddings, len(load_tokenizer(checkpoint)))
-    try:
-        with quietly(), torch.random.fork_rng([]):
-            if rows != table.num_embeddings:  # tokens were added
-                torch.manual_seed(0)
-                network.resize_token_embeddings(rows)
-            adapted = PeftModel.from_pretrained(network, checkpoint.folder)
-    except Exception as error:  # as in `_pretrained`
-        raise InputError(f"Cannot load {checkpoint.name}: {first_line(error)}") from None
+    with loading(checkpoint), torch.random.fork_rng([]):
+        if rows != table.num_embeddings:  # tokens were added
+            torch.manual_seed(0)
+            network.resize_token_embeddings(rows)
+        adapted = PeftModel.from_pretrained(network, checkpoint.folder)
     if unfilled := set(get_peft_model_state_dict(adapted, save_embedding_layers=False)) - set(saved):
         raise InputError(f"The adapter {checkpoint.name} does not fit its base: it lacks {min(unfilled)}.")
     return adapted if adapted.active_peft_config.is_prompt_learning else adapted.merge_and_unload()
 
 
-def load_classifier_network(checkpoint: Checkpoint) -> Any:
-    if checkpoint.config().get("model_type") == OWN_TYPE:
-        return _load_own_network(checkpoint)
+def load_classifier_network(checkpoint: Checkpoint) -> Network:
     if checkpoint.base:
         return _load_adapted(checkpoint, checkpoint.base)
     network, missing = load_network(transformers.AutoModelForSequenceClassification, checkpoint)
@@ -122,15 +114,15 @@ def load_classifier_network(checkpoint: Checkpoint) -> Any:
     return network
 
 
-def is_adapted(network: Any) -> bool:
+def is_adapted(network: Network) -> bool:
     return hasattr(network, "prompt_encoder")
 
 
-def naming(labels: list[str]) -> dict[str, Any]:
+def naming(labels: list[str]) -> dict[str, object]:
     return {"id2label": dict(enumerate(labels)), "label2id": {label: index for index, label in enumerate(labels)}}
 
 
-def place(network: Any, runtime: Runtime, trainable: bool = False) -> Any:
+def place(network: Network, runtime: Runtime, trainable: bool = False) -> Network:
     network.to(runtime.device).train(trainable).requires_grad_(trainable)
     if trainable and is_adapted(network):  # only the prompt and the head are saved, so only they may learn
         for name, weights in network.named_parameters():
@@ -140,7 +132,7 @@ def place(network: Any, runtime: Runtime, trainable: bool = False) -> Any:
     return network
 
 
-def length_limit(network: Any, tokenizer: Any) -> int:
+def length_limit(network: Network, tokenizer: Tokenizer) -> int:
     """The tokenizer's own limit, unless the network has fewer positions."""
     config = network.config.get_text_config()
     positions = getattr(config, "max_position_embeddings", 0)

@@ -1,7 +1,6 @@
 """A masked language model that proposes whole words for a gap."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import regex
 import torch
@@ -11,7 +10,7 @@ from robench.errors import InputError
 from robench.models.checkpoints import Checkpoint
 from robench.models.encoding import padded, plain_backend
 from robench.models.kernels import last_per_token_layer, only_at
-from robench.models.loading import length_limit, load_network, load_tokenizer, place
+from robench.models.loading import Network, length_limit, load_network, load_tokenizer, place
 from robench.models.runtime import Runtime
 from robench.text.edits import Gap
 
@@ -79,5 +78,5 @@ class MaskedLM:
         return sorted(zip(words, probabilities[first_pieces].tolist(), strict=True), key=lambda pair: -pair[1])
 
 
-def _head(network: Any) -> torch.nn.Module:
+def _head(network: Network) -> torch.nn.Module:
     return next(child for child in network.children() if child is not network.base_model)

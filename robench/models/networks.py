@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import torch
 import transformers
-from safetensors.torch import save_model
+from safetensors.torch import load_model, save_model
 from torch import Tensor, nn
 
-from robench.models.checkpoints import OWN_TYPE
+from robench.models.checkpoints import OWN_TYPE, Checkpoint, Config
+from robench.models.loading import Network, loading
+from robench.registry import networks
 
 HIDDEN, FILTERS, WIDTHS, DROPOUT = 300, 200, (3, 4, 5), 0.2
 """Chen and Ji's sizes."""
@@ -16,7 +18,7 @@ HIDDEN, FILTERS, WIDTHS, DROPOUT = 300, 200, (3, 4, 5), 0.2
 
 class Output(NamedTuple):
     logits: Tensor
-    attentions: Any = None
+    attentions: tuple[Tensor, ...] | None = None
 
 
 class OwnConfig(transformers.PreTrainedConfig):
@@ -26,7 +28,7 @@ class OwnConfig(transformers.PreTrainedConfig):
 
 
 class OwnNetwork(nn.Module):
-    def __init__(self, labels: list[str], pad_id: int, design: dict[str, Any]) -> None:
+    def __init__(self, labels: list[str], pad_id: int, design: Config) -> None:
         super().__init__()
         self.config = OwnConfig(id2label=dict(enumerate(labels)), pad_token_id=pad_id, design=design)
 
@@ -87,7 +89,7 @@ class VectorNetwork(OwnNetwork):
     def get_input_embeddings(self) -> nn.Module:
         return self.embeddings.vectors
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor, **_: Any) -> Output:
+    def forward(self, input_ids: Tensor, attention_mask: Tensor, **_: object) -> Output:
         vectors = self.embeddings(input_ids) * attention_mask[..., None]
         if self.lstm:
             return Output(self.head(_largest(_recur(self.lstm, vectors).tanh(), attention_mask).tanh()))
@@ -103,7 +105,7 @@ class VectorNetwork(OwnNetwork):
 class RecurrentHead(OwnNetwork):
     """An encoder followed by a bidirectional LSTM (Du et al. 2021). Its size and the pooling are our choice."""
 
-    def __init__(self, labels: list[str], pad_id: int, encoder: Any) -> None:
+    def __init__(self, labels: list[str], pad_id: int, encoder: Network) -> None:
         super().__init__(labels, pad_id, {"kind": "bilstm-head", "encoder": settings_of(encoder)})
         self.base_model, size = encoder, encoder.config.hidden_size
         self.config.max_position_embeddings = encoder.config.max_position_embeddings
@@ -113,7 +115,7 @@ class RecurrentHead(OwnNetwork):
     def get_input_embeddings(self) -> nn.Module:
         return self.base_model.get_input_embeddings()
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor, **options: Any) -> Output:
+    def forward(self, input_ids: Tensor, attention_mask: Tensor, **options: object) -> Output:
         encoded = self.base_model(input_ids=input_ids, attention_mask=attention_mask, **options)
         states, places = encoded.last_hidden_state, torch.arange(input_ids.shape[1], device=input_ids.device)
         # Each text is reversed by itself, which leaves its padding at the end.
@@ -127,56 +129,33 @@ class RecurrentHead(OwnNetwork):
         return Output(self.head(torch.cat([_largest(*each) for each in both], dim=1)), encoded.attentions)
 
 
-class MaskedNetwork(OwnNetwork):
-    """A classifier behind variational word masks (Chen and Ji 2020), which stay part of it."""
-
-    def __init__(self, inner: Any) -> None:
-        labels = [name for _, name in sorted(inner.config.id2label.items())]
-        super().__init__(labels, inner.config.pad_token_id, {"kind": "masked", "inner": settings_of(inner)})
-        self.inner = inner
-        self.config.max_position_embeddings = getattr(inner.config, "max_position_embeddings", 0)
-        size = inner.config.design["size"] if isinstance(inner, VectorNetwork) else self.base_model.config.hidden_size
-        self.mask = nn.Sequential(nn.Linear(size, 400), nn.Tanh(), nn.Linear(400, 2))
-        self.keep_probabilities = torch.empty(0)
-        """For each token of the last pass."""
-
-    @property
-    def base_model(self) -> Any:
-        return self.inner.base_model
-
-    def get_input_embeddings(self) -> nn.Module:
-        return self.inner.get_input_embeddings()
-
-    def forward(self, input_ids: Tensor, attention_mask: Tensor, **options: Any) -> Output:
-        block, is_encoder = self.base_model.embeddings, not isinstance(self.inner, VectorNetwork)
-        types = {key: value for key, value in options.items() if key == "token_type_ids" and is_encoder}
-        embedded = block(input_ids=input_ids, **types)
-        logits = self.mask(embedded).float()
-        weights = self.keep_probabilities = logits.softmax(2)[..., 1]
-        if self.mask.training:
-            weights = nn.functional.gumbel_softmax(logits, hard=True)[..., 1]
-            if is_encoder:  # dropped tokens leave the attention too, except the first, which the head reads
-                attention_mask = attention_mask * (weights > 0.5)
-                attention_mask[:, 0] = 1
-        with block.register_forward_hook(lambda *_: embedded * weights[..., None]):
-            return self.inner(input_ids=input_ids, attention_mask=attention_mask, **options)
-
-
-def settings_of(network: Any) -> dict[str, Any]:
+def settings_of(network: Network) -> Config:
     """Its configuration, without the path that it was loaded from."""
     return {key: value for key, value in network.config.to_dict().items() if key != "_name_or_path"}
 
 
-def build(settings: dict[str, Any], auto_class: Any = transformers.AutoModelForSequenceClassification) -> Any:
+def build(settings: Config, auto_class: Any = transformers.AutoModelForSequenceClassification) -> Network:
     """An untrained network from `settings_of` one."""
     if settings["model_type"] != OWN_TYPE:
         return auto_class.from_config(transformers.AutoConfig.for_model(**settings), trust_remote_code=False)
     design, names = settings["design"], settings["id2label"]
     labels, pad_id = [names[index] for index in sorted(names, key=int)], settings["pad_token_id"]
-    if design["kind"] == "masked":
-        network = MaskedNetwork(build(design["inner"]))
-        network.config.id2label = dict(enumerate(labels))
-        return network
-    if design["kind"] == "bilstm-head":
-        return RecurrentHead(labels, pad_id, build(design["encoder"], transformers.AutoModel))
+    return networks[design["kind"]].function(labels, pad_id, design)
+
+
+@networks.register("lstm")
+@networks.register("cnn")
+def _on_vectors(labels: list[str], pad_id: int, design: Config) -> VectorNetwork:
     return VectorNetwork(labels, pad_id, **design)
+
+
+@networks.register("bilstm-head")
+def _with_recurrent_head(labels: list[str], pad_id: int, design: Config) -> RecurrentHead:
+    return RecurrentHead(labels, pad_id, build(design["encoder"], transformers.AutoModel))
+
+
+def load_own_network(checkpoint: Checkpoint) -> Network:
+    with loading(checkpoint), torch.random.fork_rng([]):
+        network = build(checkpoint.config())
+        load_model(network, checkpoint.folder / "model.safetensors")
+    return network

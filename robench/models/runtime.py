@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -51,7 +51,7 @@ class Runtime:
     def uses_onednn(self) -> bool:
         return self.device.type == "cpu" and self.precision != "fp16" and onednn_is_faster()
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> dict[str, object]:
         is_cuda = self.device.type == "cuda"
         return {
             "device": torch.cuda.get_device_name(self.device) if is_cuda else self.device.type,

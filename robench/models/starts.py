@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
+import tokenizers
 import torch
 import transformers
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
+from tokenizers import models, normalizers, pre_tokenizers
 
 from robench.errors import InputError
 from robench.models.checkpoints import Checkpoint, VectorFile
-from robench.models.loading import load_network, load_tokenizer, naming
+from robench.models.loading import Network, Tokenizer, load_network, load_tokenizer, naming
 from robench.models.networks import RecurrentHead, VectorNetwork
 from robench.text.vectors import read_vectors
 from robench.text.words import Fields
@@ -29,10 +29,10 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def _from_file(file: VectorFile, texts: Sequence[Fields]) -> tuple[Any, torch.Tensor]:
+def _from_file(file: VectorFile, texts: Sequence[Fields]) -> tuple[Tokenizer, torch.Tensor]:
     """As in Chen and Ji's code: small random vectors for the training words that the file lacks, zeros for padding."""
     vectors = read_vectors(file.path)
-    backend = Tokenizer(models.WordLevel({}, "[UNK]"))
+    backend = tokenizers.Tokenizer(models.WordLevel({}, "[UNK]"))
     backend.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
     fold = all(word == word.lower() for word in vectors)
     backend.normalizer = normalizers.Sequence([normalizers.Lowercase()] * fold)
@@ -53,7 +53,7 @@ def _from_file(file: VectorFile, texts: Sequence[Fields]) -> tuple[Any, torch.Te
     return transformers.PreTrainedTokenizerFast(tokenizer_object=backend, pad_token="[PAD]", unk_token="[UNK]"), table
 
 
-def _from_model(checkpoint: Checkpoint) -> tuple[Any, torch.Tensor]:
+def _from_model(checkpoint: Checkpoint) -> tuple[Tokenizer, torch.Tensor]:
     tokenizer = load_tokenizer(checkpoint)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     table = load_network(transformers.AutoModel, checkpoint)[0].get_input_embeddings().weight.detach()
@@ -63,7 +63,7 @@ def _from_model(checkpoint: Checkpoint) -> tuple[Any, torch.Tensor]:
 
 def new_network(
     start: Checkpoint | VectorFile, kind: str, layers: int | None, labels: list[str], texts: Sequence[Fields]
-) -> tuple[Any, Any]:
+) -> tuple[Network, Tokenizer]:
     """What is not pretrained is drawn from torch's random state."""
     if kind in ("lstm", "cnn"):
         tokenizer, table = _from_file(start, texts) if isinstance(start, VectorFile) else _from_model(start)

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from robench.config.record import Record
-from robench.metrics.definitions import answer_rate
-from robench.metrics.intervals import Estimate, estimate, measure
+from robench.metrics import mean
+from robench.records.record import Record
 from robench.reporting.formats import cell
+from robench.stats.intervals import Estimate, estimate, measure
 
 
 class Backdoor(NamedTuple):
@@ -21,15 +21,15 @@ class Backdoor(NamedTuple):
         return (
             f"The plain model {'learnt' if self.learnt else 'did not clearly learn'} the backdoor: it answers "
             f"{self.label} to {cell(self.marked)}% of the rows with the mark, and {cell(self.unmarked)}% without."
-            + " So no method is ranked."
-            * (not self.learnt)
+            + ("" if self.learnt else " So no method is ranked.")
         )
 
 
 def backdoor_in(record: Record) -> Backdoor | None:
-    for outcomes in record.outcomes.values():
-        plant = outcomes.about.get("plant")
-        if plant and (unmarked := record.outcomes.get(f"set:{plant['unmarked']}")):
-            rates = [measure(answer_rate(each, plant["label"]), each.groups) for each in (outcomes, unmarked)]
-            return Backdoor(plant["label"], *(estimate([rate]) for rate in rates if rate))
+    by_name = {outcomes.name: outcomes for outcomes in record.sets.values()}
+    for marked in by_name.values():
+        if marked.plant and (unmarked := by_name.get(marked.plant.unmarked or "")):
+            label = marked.plant.label
+            rates = [measure(mean(rows.having("predicted", label)), rows.groups) for rows in (marked, unmarked)]
+            return Backdoor(label, *(estimate([rate]) for rate in rates if rate))
     return None

@@ -1,16 +1,17 @@
 """Two methods or two models, set by set."""
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from robench.config.record import Record
 from robench.errors import CheckFailed, InputError
-from robench.metrics.decisions import decide
-from robench.metrics.definitions import as_if_flipped, constant_class
-from robench.metrics.intervals import Estimate, difference, estimate
-from robench.reporting.columns import Column, named
+from robench.evaluation.attack import Attack
+from robench.evaluation.outcomes import Column
+from robench.records.record import Record
 from robench.reporting.formats import cell, number, printable, terminal_table
-from robench.reporting.standings import Contender
+from robench.reporting.summary import Summary
+from robench.reporting.tables import MethodResults
+from robench.stats.decisions import decide
+from robench.stats.intervals import Estimate, difference, estimate
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,14 +21,14 @@ MAX_LOSS = 0.1
 
 class Side(NamedTuple):
     title: str
-    results: Contender
+    results: MethodResults
     is_method: bool = False
     """Whether it was named as a method, and not as one model."""
 
 
 @dataclass
 class Comparison:
-    summary: dict[str, Any] = field(repr=False)
+    summary: Summary = field(repr=False)
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
@@ -53,12 +54,12 @@ class Comparison:
         grid = [["On", "Rows", "A", "B", "B - A", "p", "B is", "To tell"]]
         grid += [
             [
-                *(_place(each), f"{each['n']:,}", number(each["a"]), number(each["b"])),
-                cell(Estimate(each["difference"], *each["interval"]), signed=True),
-                "<0.001" if each["p_value"] < 0.001 else f"{each['p_value']:.3f}",
-                *(each["verdict"], _to_tell(each, summary["seeds"])),
+                *(_place(line), f"{line['n']:,}", number(line["a"]), number(line["b"])),
+                cell(Estimate(line["difference"], *line["interval"]), signed=True),
+                "<0.001" if line["p_value"] < 0.001 else f"{line['p_value']:.3f}",
+                *(line["verdict"], _to_tell(line, summary["seeds"])),
             ]
-            for each in [*summary["comparisons"], *summary["macro_f1"]]
+            for line in [*summary["comparisons"], *summary["macro_f1"]]
         ]
         head = printable(f"A: {summary['a']}. B: {summary['b']}. Seeds: {summary['seeds']}.")
         head += printable(f" From the records in {summary['results']}.") if summary.get("results") else ""
@@ -70,11 +71,11 @@ class Comparison:
         return "\n\n".join([head, terminal_table(grid), *map(printable, summary["remarks"]), foot])
 
 
-def _place(line: dict[str, Any]) -> str:
+def _place(line: Summary) -> str:
     return f"{line['on']} (macro-F1)" if line["metric"] == "macro-f1" else line["on"]
 
 
-def _fault(line: dict[str, Any], max_loss: float) -> str | None:
+def _fault(line: Summary, max_loss: float) -> str | None:
     if line["verdict"] == "worse":
         return f"is worse on {_place(line)}"
     # A class with few rows can rule out no loss at all, so macro-F1 is held to the loss that was seen.
@@ -87,57 +88,55 @@ def _fault(line: dict[str, Any], max_loss: float) -> str | None:
     return None
 
 
-def _to_tell(found: dict[str, Any], seeds: int) -> str:
-    def size(each: dict[str, int]) -> str:
-        parts = [f"{each['rows']:,} rows"] * (each["rows"] != found["n"]) + [f"{each['seeds']} seeds"] * (
-            each["seeds"] != seeds
-        )
+def _to_tell(line: Summary, seeds: int) -> str:
+    def size(needed: dict[str, int]) -> str:
+        parts = [
+            f"{needed[unit]:,} {unit}" for unit, now in (("rows", line["n"]), ("seeds", seeds)) if needed[unit] != now
+        ]
         return " and ".join(parts) or "a few more rows"
 
-    if found["needed"]:
-        return "about " + " or ".join(map(size, found["needed"]))
-    return "too small a gap to say" * (found["verdict"] == "cannot tell")
+    if line["needed"]:
+        return "about " + " or ".join(map(size, line["needed"]))
+    return "too small a gap to say" if line["verdict"] == "cannot tell" else ""
 
 
 def _columns(record: Record) -> list[Column]:
-    sets = [name for name in named(record, "set:") if name != "validation"] or ["validation"]
-    return [Column(name, "accuracy", (f"set:{name}",)) for name in sets] + [
-        Column(f"attack {name}", "robust-accuracy", (f"attack:{name}",)) for name in named(record, "attack:")
+    sets = {key: rows for key, rows in record.sets.items() if rows.name != "validation"} or record.sets
+    columns = [Column(rows.name, "accuracy", (key,)) for key, rows in sets.items()]
+    return columns + [
+        Column(f"attack {attack.name}", "robust-accuracy", (key,)) for key, attack in record.attacks.items()
     ]
 
 
 def _on_the_same_rows(column: Column, records: list[Record]) -> bool:
-    found = [record.outcomes.get(column.outcomes[0]) for record in records]
-    return all(found) and len({(each.rows_digest, *each.groups) for each in found if each}) == 1
+    measured = [record.outcomes.get(column.keys[0]) for record in records]
+    return all(measured) and len({(rows.rows_digest, *rows.groups) for rows in measured if rows}) == 1
 
 
 def have_rows_in_common(a: Record, b: Record) -> bool:
     return any(_on_the_same_rows(column, [a, b]) for column in _columns(a))
 
 
-def _by_seed(a: Contender, b: Contender) -> tuple[list[tuple[Record, Record]], list[str]]:
-    if a.is_untrained or b.is_untrained:
-        pairs = [(first, second) for first in a.runs for second in b.runs]
-    else:
-        pairs = [(first, second) for first in a.runs for second in b.runs if first.seed == second.seed]
-        pairs = pairs or list(zip(a.runs, b.runs, strict=False))
-    remarks = ["Seeds that only one side has are left out."] * (len(pairs) < max(len(a.runs), len(b.runs)))
-    return pairs, remarks
+def _by_seed(a: MethodResults, b: MethodResults) -> tuple[list[tuple[Record, Record]], list[str]]:
+    seeds = a.paired_seeds(b)
+    pairs = [(first, second) for first in a.runs for second in b.runs if (first.seed, second.seed) in seeds]
+    pairs = pairs or list(zip(a.runs, b.runs, strict=False))
+    return pairs, ["Seeds that only one side has are left out."] if len(pairs) < max(len(a.runs), len(b.runs)) else []
 
 
 def _at_worst(record: Record) -> Record:
-    attacks = {name: as_if_flipped(each) for name, each in record.outcomes.items() if each.kind == "attack"}
+    attacks = {key: attack.at_worst() for key, attack in record.of_type(Attack).items()}
     return record.model_copy(update={"outcomes": record.outcomes | attacks})
 
 
-def _line(column: Column, pairs: list[tuple[Record, Record]], comparisons: int, needs_seeds: bool) -> dict[str, Any]:
+def _line(column: Column, pairs: list[tuple[Record, Record]], comparisons: int, needs_seeds: bool) -> Summary:
     before, after, worst = (
-        [measured for record in records if (measured := column.read(record))]
+        [measured for record in records if (measured := column.read(record.outcomes))]
         for records in ([a for a, _ in pairs], [b for _, b in pairs], [_at_worst(b) for _, b in pairs])
     )
     decision = decide(after, before, comparisons)
     # Rows that both sides left unattacked are no loss. Those that only B did may be.
-    at_worst_too = [measured for a, _ in pairs if (measured := column.read(_at_worst(a)))]
+    at_worst_too = [measured for a, _ in pairs if (measured := column.read(_at_worst(a).outcomes))]
     lowest = min(decision.difference.low, difference(worst, at_worst_too, comparisons).low)
     return {
         **{"on": column.title, "metric": column.metric, "n": before[0].rows, "groups": before[0].groups},
@@ -151,7 +150,11 @@ def _line(column: Column, pairs: list[tuple[Record, Record]], comparisons: int, 
 def compare_sides(a: Side, b: Side) -> Comparison:
     (pairs, remarks), columns = _by_seed(a.results, b.results), _columns(a.results.first)
     records = [record for pair in pairs for record in pair]
-    shared = [column for column in columns if _on_the_same_rows(column, records) and all(map(column.read, records))]
+    shared = [
+        column
+        for column in columns
+        if _on_the_same_rows(column, records) and all(column.read(record.outcomes) for record in records)
+    ]
     sets = [column for column in shared if column.metric == "accuracy"]
     left_out = [column.title for column in columns if column not in shared]
     needs_seeds = len(pairs) == 1 and (a.is_method or b.is_method)
@@ -161,9 +164,7 @@ def compare_sides(a: Side, b: Side) -> Comparison:
         )
     elif len(pairs) == 1 and any(record.seed is not None for record in records):
         remarks.append("With one seed, this compares two models and not two methods. Run --seeds 0,1,2 for that.")
-    elif (
-        len({(record.base_model["digest"], record.seed is None) for record in records}) == 1 and records[0].seed is None
-    ):
+    elif len({(record.base_model.digest, record.seed is None) for record in records}) == 1 and records[0].seed is None:
         remarks.append("A and B are the same weights.")
     if left_out:
         remarks.append(f"Not compared, since a side has other rows or no figure: {', '.join(left_out)}.")
@@ -171,8 +172,8 @@ def compare_sides(a: Side, b: Side) -> Comparison:
     collapsed = [
         column.title
         for column in sets
-        for name in column.outcomes
-        if any(constant_class(new.outcomes[name]) and not constant_class(old.outcomes[name]) for old, new in pairs)
+        for name in column.keys
+        if any(new.sets[name].constant_class and not old.sets[name].constant_class for old, new in pairs)
     ]
     return Comparison(
         {

@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from robench.config.base import assignments
-from robench.metrics.intervals import Estimate
+from robench.evaluation.agreement import Agreement
+from robench.evaluation.outcomes import Column
+from robench.evaluation.transfer import Transfer
 from robench.registry import metrics
 from robench.reporting.ablation import effects
-from robench.reporting.columns import Column, agreement_headings, headline_attack
 from robench.reporting.formats import cell, escape, number
-from robench.reporting.standings import Contender, Standings
+from robench.reporting.tables import OUT_OF_DOMAIN, MethodResults, ResultTable
+from robench.stats.intervals import Estimate
 
 METHOD = (
     "Each answer's intervals are corrected for its number of comparisons, so they can be wider than those below. "
@@ -22,59 +24,58 @@ class Gain(NamedTuple):
     estimate: Estimate
 
 
-Gains = Callable[[Standings, int], list[Gain]]
+Gains = Callable[[ResultTable, int], list[Gain]]
 """A table's gains, with intervals that are corrected for so many comparisons."""
 
 
-ColumnOf = Callable[[Standings], Column | None]
+ColumnOf = Callable[[ResultTable], Column | None]
 
 
-def _name(subject: str, standings: Standings) -> str:
-    record = standings.example
-    notes = [record.preset] * (record.preset != "laptop") + assignments(record.changes)
-    return f"{subject} on {record.suite}" + f" ({', '.join(notes)})" * bool(notes)
+def _name(subject: str, table: ResultTable) -> str:
+    record = table.example
+    notes = ([] if record.preset == "laptop" else [record.preset]) + assignments(record.changes)
+    return f"{subject} on {record.suite}" + (f" ({', '.join(notes)})" if notes else "")
 
 
 def _over_controls(column_of: ColumnOf, with_edits: bool = True) -> Gains:
-    def gain(each: Contender, standings: Standings, column: Column, comparisons: int) -> Gain | None:
-        control = standings.control(each)
-        if not control or each.collapsed or control.collapsed or bool(each.first.method.get("generator")) != with_edits:
+    def gain(method: MethodResults, table: ResultTable, column: Column, comparisons: int) -> Gain | None:
+        control = table.control(method)
+        if not control or method.collapsed or control.collapsed or len(method.paired_seeds(control)) < 2:
             return None
-        ahead, behind = (control, each) if metrics[column.metric].traits["better"] == "lower" else (each, control)
-        found = ahead.minus(behind, column, comparisons)
-        return Gain(_name(each.name, standings), found) if found and each.shared_seeds(control) > 1 else None
+        ahead, behind = (control, method) if metrics[column.metric].traits.better == "lower" else (method, control)
+        estimate = ahead.minus(behind, column, comparisons)
+        return Gain(_name(method.name, table), estimate) if estimate else None
 
-    def gains(standings: Standings, comparisons: int) -> list[Gain]:
-        column = column_of(standings)
-        return [
-            found for each in standings.contenders if column and (found := gain(each, standings, column, comparisons))
-        ]
+    def gains(table: ResultTable, comparisons: int) -> list[Gain]:
+        column = column_of(table)
+        methods = [method for method in table.methods if bool(method.first.method.generator) == with_edits]
+        return list(filter(None, (gain(method, table, column, comparisons) for method in methods))) if column else []
 
     return gains
 
 
 def _over_random(column_of: ColumnOf) -> Gains:
-    def gains(standings: Standings, comparisons: int) -> list[Gain]:
-        column = column_of(standings)
+    def gains(table: ResultTable, comparisons: int) -> list[Gain]:
+        column = column_of(table)
         return [
-            Gain(_name(each.choice, standings), each.difference)
-            for each in (effects(standings, column, comparisons) if column else [])
-            if (each.axis, each.against) == ("sampler", "random") and each.seeds > 1
+            Gain(_name(effect.choice, table), effect.difference)
+            for effect in (effects(table, column, comparisons) if column else [])
+            if (effect.axis, effect.against) == ("sampler", "random") and effect.seeds > 1
         ]
 
     return gains
 
 
 def _under_attack(metric: str) -> ColumnOf:
-    return lambda each: Column("", metric, (name,)) if (name := headline_attack(each.example)) else None
+    return lambda table: Column("", metric, (key,)) if (key := table.example.headline_attack) else None
 
 
-def _out_of_domain(standings: Standings) -> Column | None:
-    return next((each for each in standings.headline if each.title == "Mean out of domain"), None)
+def _out_of_domain(table: ResultTable) -> Column | None:
+    return next((column for column in table.headline if column.title == OUT_OF_DOMAIN), None)
 
 
-def _agreement(standings: Standings) -> Column:
-    return Column("", "kendall-tau", tuple(agreement_headings(standings.example))[:1])
+def _agreement(table: ResultTable) -> Column:
+    return Column("", "kendall-tau", tuple(table.example.of_type(Agreement))[:1])
 
 
 QUESTIONS: dict[str, list[tuple[str, Gains, str]]] = {
@@ -89,7 +90,7 @@ QUESTIONS: dict[str, list[tuple[str, Gains, str]]] = {
     "How much of the gain on fixed pairs survives a fresh attack?": [
         (
             "In flips of the pairs made against the base model",
-            _over_controls(lambda _: Column("", "transfer-flip-rate", ("transfer",))),
+            _over_controls(lambda table: Column("", "transfer-flip-rate", tuple(table.example.of_type(Transfer)))),
             "percent",
         ),
         ("In flips under a fresh attack", _over_controls(_under_attack("flip-rate")), "percent"),
@@ -103,42 +104,40 @@ QUESTIONS: dict[str, list[tuple[str, Gains, str]]] = {
 
 def _answer(gains: list[Gain], unit: str) -> str:
     def among(count: int) -> str:
-        return f" in {count} of {len(gains)} comparisons" * (len(gains) > 1)
+        return f" in {count} of {len(gains)} comparisons" if len(gains) > 1 else ""
 
     def span(lows: Iterable[float], highs: Iterable[float]) -> str:
         return f"{number(min(lows), unit, signed=True)} to {number(max(highs), unit, signed=True)}"
 
-    points, parts = " points" * (unit == "percent"), []
-    better, worse = (
-        [each for each in gains if each.estimate.low > 0],
-        [each for each in gains if each.estimate.high < 0],
-    )
-    for verdict, own in (("better", better), ("worse", worse)):
-        if values := [each.estimate.value for each in own]:
-            size = span(values, values) if own[1:] else cell(own[0].estimate, unit, signed=True)
-            names = ", ".join(escape(each.name) for each in own)
-            parts.append(f"**{verdict}**{among(len(own))}, by {size}{points}, for {names}")
-    if unsure := [each.estimate for each in gains if each not in better + worse]:
+    points, parts = " points" if unit == "percent" else "", []
+    better = [gain for gain in gains if gain.estimate.low > 0]
+    worse = [gain for gain in gains if gain.estimate.high < 0]
+    for verdict, decided in (("better", better), ("worse", worse)):
+        if values := [gain.estimate.value for gain in decided]:
+            size = span(values, values) if decided[1:] else cell(decided[0].estimate, unit, signed=True)
+            names = ", ".join(escape(gain.name) for gain in decided)
+            parts.append(f"**{verdict}**{among(len(decided))}, by {size}{points}, for {names}")
+    if unsure := [gain.estimate for gain in gains if gain not in better + worse]:
         _, lows, highs = zip(*unsure, strict=True)
         parts.append(f"**cannot tell**{among(len(unsure))}, where the gain lies within {span(lows, highs)}{points}")
     return "; ".join(parts)
 
 
-def findings(tables: Sequence[Standings]) -> list[str]:
+def findings(tables: Sequence[ResultTable]) -> list[str]:
     """Markdown blocks. Tables that are not fit to compare methods by are left out, and so are unasked questions."""
     fit = [
-        each
-        for each in tables
-        if each.example.preset != "smoke" and not each.example.validation_only
-        if not each.backdoor or each.backdoor.learnt
+        table
+        for table in tables
+        if table.example.preset != "smoke" and not table.example.validation_only
+        if not table.backdoor or table.backdoor.learnt
     ]
     lines = []
     for question, measures in QUESTIONS.items():
         answers = []
         for title, gains_of, unit in measures:
-            if count := sum(len(gains_of(each, 1)) for each in fit):
+            if count := sum(len(gains_of(table, 1)) for table in fit):
                 answers.append(
-                    f"  - {title}: {_answer([gain for each in fit for gain in gains_of(each, count)], unit)}."
+                    f"  - {title}: {_answer([gain for table in fit for gain in gains_of(table, count)], unit)}."
                 )
-        lines += [f"- {question}", *answers] * bool(answers)
+        lines += [f"- {question}", *answers] if answers else []
     return ["## What the intervals support", "\n".join(lines), METHOD] if lines else []

@@ -3,14 +3,30 @@
 import re
 from collections.abc import Sequence
 
-from tabulate import tabulate
+from tabulate import DataRow, Line, TableFormat, tabulate
 
-from robench.metrics.intervals import Estimate
+from robench.stats.intervals import Estimate
 
 ABSENT = "n/a"
 _FLOAT_NOISE = 1e-12
-Grid = list[list[str]]
+Grid = Sequence[Sequence[str]]
 """A header row, then the rows."""
+_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {"[": "{[}", "]": "{]}", "−": "$-$"}
+_LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "*": "{*}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+# Without padding, so that a figure that changes moves no other line of a page.
+_PIPES = DataRow("|", "|", "|")
+_MARKDOWN = TableFormat(None, lambda widths, _: "|" + " --- |" * len(widths), None, None, _PIPES, _PIPES, 1, None)
+_BOOKTABS = TableFormat(
+    lineabove=lambda _, aligns: rf"\begin{{tabular}}{{{''.join(align[0] for align in aligns)}}} \toprule",
+    linebelowheader=Line(r"\midrule", "", "", ""),
+    linebetweenrows=None,
+    linebelow=Line(r"\bottomrule \end{tabular}", "", "", ""),
+    headerrow=DataRow("", "&", r"\\"),
+    datarow=DataRow("", "&", r"\\"),
+    padding=1,
+    with_header_hide=None,
+)
 
 
 def number(value: float, unit: str = "percent", signed: bool = False) -> str:
@@ -50,11 +66,21 @@ def code_block(text: str) -> str:
     return f"{fence}sh\n{text}\n{fence}"
 
 
-def markdown_table(grid: Sequence[Sequence[str]]) -> str:
-    header, *rows = ([escape(each) for each in row] for row in grid)
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+def markdown_table(grid: Grid) -> str:
+    header, *rows = ([escape(text) for text in row] for row in grid)
+    return tabulate(rows, header, _MARKDOWN, stralign=None, disable_numparse=True)
 
 
-def terminal_table(grid: Sequence[Sequence[str]]) -> str:
-    header, *rows = ([printable(each) for each in row] for row in grid)
+def terminal_table(grid: Grid) -> str:
+    header, *rows = ([printable(text) for text in row] for row in grid)
     return tabulate(rows, header, disable_numparse=True)
+
+
+def latex_text(text: str) -> str:
+    return re.sub(r"(?<![\w-])-(?=\d)", "$-$", printable(text).translate(str.maketrans(_LATEX)))
+
+
+def latex_table(grid: Grid, text_columns: int) -> str:
+    header, *rows = ([latex_text(text) for text in row] for row in grid)
+    align = ["left"] * text_columns + ["right"] * (len(header) - text_columns)
+    return tabulate(rows, header, _BOOKTABS, colalign=align, disable_numparse=True)

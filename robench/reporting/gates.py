@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from robench.errors import CheckFailed, InputError, unknown
 from robench.registry import metrics
+from robench.reporting.summary import Summary
 
 
 class Gate(NamedTuple):
@@ -25,24 +26,24 @@ class Gate(NamedTuple):
             bound = float(str(value))
         except ValueError:
             bound = math.nan
-        is_rate = metrics[metric].traits.get("unit", "percent") == "percent"
+        is_rate = metrics[metric].traits.unit == "percent"
         if math.isnan(bound) or (is_rate and not 0 <= bound <= 1):
             raise InputError(f"The bound in {name}={value} must be a number. Rates run from 0 to 1, as in 0.9.")
         return cls(test_set, metric.replace("-", "_"), bound, is_floor)
 
-    def failures(self, summary: Mapping[str, Any]) -> list[str]:
+    def failures(self, summary: Summary) -> list[str]:
         sets = summary["sets"]
         if self.test_set:
             names = [self.test_set]
         else:
             tests = [name for name in sets if name != "validation"] or list(sets)
             names = [name for name in tests if self.metric in sets[name]]
-            is_of_sets = metrics[self.metric.replace("_", "-")].traits.get("on", "predictions") == "predictions"
+            is_of_sets = metrics[self.metric.replace("_", "-")].traits.on == "predictions"
             names += summary["missing"] if is_of_sets else []
         failures = (self._failure(name, sets.get(name, {})) for name in names)
         return list(filter(None, failures)) if names else [f"{self.metric} was not measured"]
 
-    def _failure(self, name: str, figures: Mapping[str, Any]) -> str | None:
+    def _failure(self, name: str, figures: Summary) -> str | None:
         value, worst = figures.get(self.metric), figures.get("at_worst", {}).get(self.metric)
         unseen = f"{figures.get('not_attacked')} rows that were not really attacked"
         if value is None:
@@ -59,11 +60,11 @@ class Gate(NamedTuple):
 
 
 def parse_gates(floors: Mapping[str, object], ceilings: Mapping[str, object]) -> list[Gate]:
-    return [Gate.parse(*each, True) for each in floors.items()] + [
-        Gate.parse(*each, False) for each in ceilings.items()
+    return [Gate.parse(*bound, True) for bound in floors.items()] + [
+        Gate.parse(*bound, False) for bound in ceilings.items()
     ]
 
 
-def enforce(gates: list[Gate], summary: Mapping[str, Any]) -> None:
+def enforce(gates: list[Gate], summary: Summary) -> None:
     if failures := [failure for gate in gates for failure in gate.failures(summary)]:
         raise CheckFailed(f"The gate failed: {'; '.join(failures)}.")

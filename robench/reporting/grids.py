@@ -1,183 +1,112 @@
-"""The tables of one set of standings, as plain cells."""
+"""A table's figures as plain cells."""
 
 from collections import Counter
 from statistics import median
 
-from robench.config.base import assignments
-from robench.config.record import Record
-from robench.metrics.definitions import constant_class, ended_in, is_withheld
-from robench.metrics.intervals import Estimate
-from robench.reporting.ablation import effects, twins
-from robench.reporting.columns import Column, named
+from robench.evaluation.outcomes import Section
+from robench.reporting.ablation import effects
 from robench.reporting.formats import ABSENT, Grid, cell, number
-from robench.reporting.standings import Contender, Standings
+from robench.reporting.frame import Frame
+from robench.reporting.tables import HEADLINE, ResultTable
 
 
-def _seeds(contender: Contender) -> str:
-    return "" if contender.is_untrained else "1 only" if len(contender.runs) == 1 else str(len(contender.runs))
-
-
-def headline(standings: Standings, narrow: bool = False) -> Grid:
+def headline(frame: Frame, narrow: bool = False) -> Grid:
     """In the `narrow` form, only the first figure and its gain have their intervals."""
-    first, *others = standings.headline
-    grid = [["Rank", "Method", "Seeds", first.title, "Against control", *(column.title for column in others)]]
-    for each in standings.contenders:
-        control = standings.control(each)
-        gain = cell(each.minus(control, first), signed=True) if control else "not run" * bool(each.first.control_id)
-        rank = "collapsed" if each.collapsed else str(standings.rank(each) or "none")
-        figures = [cell(each.estimate(column)) for column in standings.headline]
-        figures[1:] = [figure.partition(" ")[0] if narrow else figure for figure in figures[1:]]
-        grid.append([rank, each.name, _seeds(each), figures[0], gain, *figures[1:]])
+    table, (first, *others) = frame.table, (column.title for column in frame.table.headline)
+    grid = [["Rank", "Method", "Seeds", first, "Against control", *others]]
+    for method in table.methods:
+        if control := table.control(method):
+            gain = cell(frame.estimate(HEADLINE, first, method.name, control.name), signed=True)
+        else:
+            gain = "not run" if method.first.control_id else ""
+        rank = "collapsed" if method.collapsed else str(table.ranks.get(method, "none"))
+        seeds = "" if method.is_untrained else "1 only" if len(method.runs) == 1 else str(len(method.runs))
+        score, *figures = (cell(frame.estimate(HEADLINE, title, method.name)) for title in (first, *others))
+        grid.append(
+            [rank, method.name, seeds, score, gain, *(figure.split()[0] if narrow else figure for figure in figures)]
+        )
     return grid
 
 
-def details(standings: Standings, columns: list[Column]) -> Grid:
+def details(frame: Frame, section: Section) -> Grid:
     """Each method's figures, then the paired differences, then what each column could detect."""
-    values = [[each.estimate(column) for column in columns] for each in standings.contenders]
-    pairs = standings.comparisons()
-    differences = [[each.minus(other, column) for column in columns] for each, other in pairs]
-
-    def cells(row: list[Estimate | None], signed: bool) -> list[str]:
-        return [cell(each, column.unit, signed) for each, column in zip(row, columns, strict=True)]
-
-    def detectable(index: int) -> str:
-        paired = [found.detectable for row in differences if (found := row[index])]
-        unpaired = [found.detectable * 2**0.5 for row in values if (found := row[index])]
-        return number(median(paired or unpaired), columns[index].unit) if paired or unpaired else ABSENT
-
-    return [
-        ["Method", *(column.title for column in columns)],
-        *([each.name, *cells(row, False)] for each, row in zip(standings.contenders, values, strict=True)),
-        *([f"{a.name} − {b.name}", *cells(row, True)] for (a, b), row in zip(pairs, differences, strict=True)),
-        ["Smallest detectable difference", *map(detectable, range(len(columns)))],
+    lines = [(method.name, None) for method in frame.table.methods] + [
+        (a.name, b.name) for a, b in frame.table.comparisons()
     ]
+    columns = [
+        ["Method", *(f"{name} − {other}" if other else name for name, other in lines), "Smallest detectable difference"]
+    ]
+    for column in section.columns:
+        estimates = [(other, frame.estimate(section.heading, column.title, name, other)) for name, other in lines]
+        paired = [estimate.detectable for other, estimate in estimates if other and estimate]
+        sizes = paired or [estimate.detectable * 2**0.5 for _, estimate in estimates if estimate]
+        cells = [cell(estimate, column.unit, signed=bool(other)) for other, estimate in estimates]
+        columns.append([column.title, *cells, number(median(sizes), column.unit) if sizes else ABSENT])
+    return list(zip(*columns, strict=True))
 
 
-def ablation(standings: Standings) -> Grid:
-    grid = [["Axis", "Choice", "Against", "Pairs of methods", "Seeds", *(each.title for each in standings.headline)]]
-    for row in zip(*(effects(standings, column) for column in standings.headline), strict=True):
-        grid.append([*map(str, row[0][:5]), *(cell(each.difference, signed=True) for each in row)])
+def ablation(table: ResultTable) -> Grid:
+    grid = [["Axis", "Choice", "Against", "Pairs of methods", "Seeds", *(column.title for column in table.headline)]]
+    by_column = [{effect[:5]: effect.difference for effect in effects(table, column)} for column in table.headline]
+    for pair in dict.fromkeys(pair for differences in by_column for pair in differences):
+        grid.append([*map(str, pair), *(cell(differences.get(pair), signed=True) for differences in by_column)])
     return grid
 
 
-def training(standings: Standings) -> Grid:
-    first = standings.headline[0]
+def training(table: ResultTable) -> Grid:
+    first = table.headline[0]
     grid = [["Method", "Seed", first.title, "Sampled rows", "Class mix", "Edits trained on", "Steps"]]
-    for each in standings.contenders:
-        for run in each.runs * (not each.is_untrained):
-            mix = sum((Counter(one.class_mix) for one in run.rounds), Counter[str]())
-            figure = first.read(run)
-            grid.append(
-                [
-                    each.name,
-                    str(run.seed),
-                    number(figure.value) if figure else ABSENT,
-                    str(mix.total() or "none"),
-                    ", ".join(f"{label} {count}" for label, count in sorted(mix.items())),
-                    str(sum(one.edits_trained_on for one in run.rounds)),
-                    str(sum(one.steps for one in run.rounds)),
-                ]
-            )
+    for name, run in [(method.name, run) for method in table.methods for run in method.runs if run.rounds]:
+        mix = sum((Counter(round_.class_mix) for round_ in run.rounds), Counter[str]())
+        figure = first.read(run.outcomes)
+        grid.append(
+            [
+                *(name, str(run.seed), number(figure.value) if figure else ABSENT, str(mix.total() or "none")),
+                ", ".join(f"{label} {count}" for label, count in sorted(mix.items())),
+                str(sum(round_.edits_trained_on for round_ in run.rounds)),
+                str(sum(round_.steps for round_ in run.rounds)),
+            ]
+        )
     return grid
 
 
-def data(standings: Standings) -> Grid:
-    record = standings.example
-    sources = {**record.settings["tests"], "validation": record.settings["validation"]}
+def data(table: ResultTable) -> Grid:
     grid = [["Set", "Rows", "Unlabelled", "Truncated", "Label rule", "Credit"]]
-    for name, outcomes in named(record, "set:").items():
-        counts = [
-            f"{count:,}" for count in (len(outcomes.ids), outcomes.about["unlabelled"], outcomes.about["truncated"])
-        ]
-        credit = "; ".join(filter(None, (sources[name]["citation"], sources[name]["licence"])))
-        grid.append([name, *counts, sources[name]["rule"], credit])
+    for rows in table.example.sets.values():
+        source = table.example.settings.sources[rows.name]
+        counts = (len(rows.ids), rows.counts["unlabelled"], rows.truncated)
+        credit = "; ".join(filter(None, (source.citation, source.licence)))
+        grid.append([rows.name, *(f"{count:,}" for count in counts), source.rule, credit])
     return grid
 
 
-def _unseen_attacks(run: Record) -> str | None:
-    trained, attacks = run.inputs.get("trained_on_candidates_from"), named(run, "attack:")
-    if not trained or len(attacks) < 2:
-        return None
-    unseen = [title for title in attacks if set(trained).isdisjoint(run.inputs["generators"][title]["candidates_from"])]
-    return (
-        f"{run.name} was trained on candidates from {' and '.join(trained)}. "
-        f"Attacks with another source, which alone count as unseen: {', '.join(unseen) or 'none'}."
-    )
+def all_details(frame: Frame) -> list[tuple[Section, Grid]]:
+    grids = [(section, details(frame, section)) for section in frame.table.sections]
+    grids[0] = (Section("Headline figures and their differences", []), grids[0][1])
+    grids += [(Section("Training", []), training(frame.table)), (Section("Data", []), data(frame.table))]
+    return [(section, grid) for section, grid in grids if len(grid) > 1]
 
 
-def _constant_answers(contender: Contender) -> list[str]:
-    seeds = Counter(
-        (constant, name)
-        for run in contender.runs
-        for name, outcomes in named(run, "set:").items()
-        if (constant := constant_class(outcomes))
-    )
-    runs = len(contender.runs)
-    return [
-        f"{contender.name} answers {constant!r} to nearly every row of {name}"
-        + (f" under {count} of {runs} seeds." if runs > 1 else ".")
-        for (constant, name), count in seeds.items()
-    ]
-
-
-def _not_attacked(contender: Contender) -> list[str]:
-    remarks, seeds = [], ", over all seeds" * (len(contender.runs) > 1)
-    for title in named(contender.first, "attack:"):
-        attacks = [run.outcomes[f"attack:{title}"] for run in contender.runs]
-        rows = sum(len(outcomes.ids) for outcomes in attacks)
-        counts = {
-            end: sum(int(ended_in(each, end).sum()) for each in attacks) for end in ("no-candidates", "out-of-queries")
-        }
-        if any(counts.values()):
-            causes = ", ".join(f"{end} {count}" for end, count in counts.items() if count)
-            is_many = any(is_withheld("robust-accuracy", outcomes) for outcomes in attacks)
-            remarks.append(
-                f"{title} did not really attack {sum(counts.values())} of {rows} rows of {contender.name}{seeds} "
-                f"({causes}). {'That is too many for a figure.' if is_many else 'They count as not flipped.'}"
-            )
-        if count := sum(outcomes.about.get("label_only", 0) for outcomes in attacks):
-            remarks.append(
-                f"The model gives labels only, so {title}'s candidates were tried at random on {count} rows."
-            )
-    return remarks
-
-
-def remarks(standings: Standings) -> list[str]:
-    """What a reader must know before trusting the table."""
-    record = standings.example
-    runs = [run for each in standings.contenders for run in each.runs]
-    found = [record.settings["notice"]] * bool(record.settings["notice"])
-    found += ["Measured on validation rows only."] * record.validation_only
-    found += [f"Missing: {name}. {where}" for name, where in record.missing.items()]
-    found += [str(standings.backdoor)] if standings.backdoor else []
-    found += twins(standings)
-    found += filter(None, map(_unseen_attacks, runs))
-    users: dict[str, dict[str, None]] = {}
-    for run in runs:
-        for title, substitutes in run.substitutes.items():
-            for substitute in substitutes:
-                users.setdefault(substitute, {})[title] = None
-    found += [f"Substitute in {', '.join(titles)}: {substitute}." for substitute, titles in users.items()]
-    found += [remark for each in standings.contenders for remark in _constant_answers(each)]
-    found += [remark for each in standings.contenders for remark in _not_attacked(each)]
-    if len({run.components["code"] for run in runs}) > 1:
-        found.append("These records come from different versions of robench's code.")
-    return list(dict.fromkeys(found))
-
-
-def judge_title(judge: dict[str, str]) -> str:
-    return judge["name"] + f" ({judge['model']})" * bool(judge["model"])
-
-
-def setting(standings: Standings) -> str:
-    record = standings.example
-    parts = [f"Base model: {record.base_model['name']}."]
-    if attacks := named(record, "attack:"):
-        size = len(next(iter(attacks.values())).ids)
-        parts.append(f"Attack: {', '.join(attacks)}, on {size} rows of {next(iter(named(record, 'set:')))}.")
-        judge = next(iter(attacks.values())).about.get("judge")
-        parts.append(f"Flips are model-judged by {judge_title(judge)}." if judge else "Flips are not judged.")
-    if changes := assignments(record.changes_besides_model):
-        parts.append(f"Changed: {', '.join(changes)}.")
-    parts.append(f"Run on {record.environment['device']} in {record.environment['precision']}.")
-    return " ".join(parts)
+def models(frames: list[Frame]) -> list[tuple[Frame, Grid]]:
+    """Models as they came, wherever several were measured on the same rows. The best on the first set stands first."""
+    groups: dict[str, dict[str, Frame]] = {}
+    for frame in frames:
+        if frame.table.untrained:
+            record = frame.table.untrained.first
+            rows = {key: rows.rows_digest for key, rows in record.sets.items() if rows.name != "validation"}
+            place = [
+                record.suite,
+                record.preset,
+                record.environment.precision,
+                sorted(record.changes_besides_model.items()),
+                rows,
+            ]
+            groups.setdefault(repr(place) if rows else "", {}).setdefault(record.base_model.digest, frame)
+    grids: list[tuple[Frame, Grid]] = []
+    for group in (list(group.values()) for place, group in groups.items() if place and len(group) > 1):
+        names = [rows.name for rows in group[0].table.example.sets.values() if rows.name != "validation"]
+        figures = [(frame, [frame.estimate("Accuracy", name, "untrained") for name in names]) for frame in group]
+        figures.sort(key=lambda pair: -pair[1][0].value if pair[1][0] else 0)
+        lines = [[frame.table.example.base_model.name, *map(cell, estimates)] for frame, estimates in figures]
+        grids.append((group[0], [["Model", *names], *lines]))
+    return grids

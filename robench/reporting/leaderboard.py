@@ -8,17 +8,17 @@ from pathlib import Path
 from textwrap import shorten
 
 from robench.config.base import assignments
-from robench.config.record import Record
 from robench.errors import CheckFailed, InputError
 from robench.files import check_output, read_text, remove, write_text
 from robench.hashing import digest
-from robench.reporting import grids, plots, svg
-from robench.reporting.columns import sections
-from robench.reporting.commands import commands
+from robench.records.record import Record
+from robench.reporting import grids, plots
 from robench.reporting.findings import findings
-from robench.reporting.formats import Grid, code_block, escape, markdown_table, printable, terminal_table
-from robench.reporting.models import model_tables
-from robench.reporting.standings import Standings, tables
+from robench.reporting.formats import code_block, escape, markdown_table, printable, terminal_table
+from robench.reporting.frame import Frame
+from robench.reporting.plots import Plot
+from robench.reporting.remarks import commands, remarks, setting
+from robench.reporting.tables import ResultTable, tables
 
 MARK = "<!-- Written by `robench leaderboard` from the records. Edits here are overwritten. -->"
 FOREWORD = "foreword.md"
@@ -34,110 +34,97 @@ PREAMBLE = """## How to read the tables
 - Methods share a **rank** unless a paired interval, corrected for the number of pairs, tells them apart. A model
   that has collapsed to one class has none, and neither has a method with one seed.
 - The **smallest detectable difference** is the true difference that a column would show four times in five."""
-EXPLANATIONS = {
-    "Pairs made against the base model": "The base model flips on all of these by construction, and any retraining "
-    "looks like a gain. Read a method against its control only. Their fluency and words changed are those of the "
-    "attack on the untrained model.",
-    "Agreement of attributions": "Between each original and a copy with words substituted without asking any "
-    "classifier. The pairs are the same for every model.",
-    "Agreement of attributions on the attack's pairs": "Between each row that the model got right and the first "
-    "attack's edit of it, whether or not that flipped it. Each model has pairs of its own.",
-}
 
 
-def detailed_tables(standings: Standings) -> dict[str, Grid]:
-    columns = {"Headline figures and their differences": standings.headline, **sections(standings.example)}
-    found = {heading: grids.details(standings, own) for heading, own in columns.items()}
-    found |= {"Training": grids.training(standings), "Data": grids.data(standings)}
-    return {heading: grid for heading, grid in found.items() if len(grid) > 1}
-
-
-def _table(standings: Standings, pictures: str) -> list[str]:
-    record = standings.example
+def _table(frame: Frame, pictures: str) -> list[str]:
+    table, record = frame.table, frame.table.example
     title = ", ".join([record.suite, record.preset, *assignments(record.changes)])
-    blocks = [f"## {escape(shorten(title, 70, placeholder=' …'))}", escape(grids.setting(standings))]
-    blocks += [f"> {escape(remark)}" for remark in grids.remarks(standings)]
-    blocks += [markdown_table(grids.headline(standings, narrow=True))]
-    blocks += [code_block("\n".join(commands(standings))), pictures]
-    if len(ablation := grids.ablation(standings)) > 1:
+    blocks = [f"## {escape(shorten(title, 70, placeholder=' …'))}", escape(setting(table))]
+    blocks += [
+        *(f"> {escape(remark)}" for remark in remarks(table)),
+        markdown_table(grids.headline(frame, narrow=True)),
+    ]
+    blocks += [code_block("\n".join(commands(table))) if commands(table) else "", pictures]
+    if len(ablation := grids.ablation(table)) > 1:
         blocks += ["### Each axis, with the others held equal", markdown_table(ablation)]
     blocks += ["<details><summary>All figures, with their intervals</summary>"]
-    for heading, grid in detailed_tables(standings).items():
-        blocks += [f"### {escape(heading)}", EXPLANATIONS.get(heading.partition(":")[0], ""), markdown_table(grid)]
+    for section, grid in grids.all_details(frame):
+        blocks += [f"### {escape(section.heading)}", section.explanation, markdown_table(grid)]
     return [*blocks, "</details>"]
 
 
-def render(records: Iterable[Record], folder: Path) -> dict[str, str]:
+def render(records: Iterable[Record], folder: Path) -> dict[str, str | Plot]:
     """The page and its plots, by their paths."""
-    files, every = {}, tables(records)
+    files: dict[str, str | Plot] = {}
+    frames = [Frame(table) for table in tables(records)]
 
-    def pictures(stem: str, found: Iterable[tuple[str, str]]) -> str:
-        named = {f"plots/{stem}-{number}.svg": each for number, each in enumerate(found, 1)}
-        files.update({path: plot for path, (_, plot) in named.items()})
-        return "\n".join(f"![{re.sub(r'[^A-Za-z0-9 ]', ' ', title)}]({path})" for path, (title, _) in named.items())
+    def pictures(stem: str, drawn: Iterable[Plot]) -> str:
+        paths = {f"plots/{stem}-{number}.svg": plot for number, plot in enumerate(drawn, 1)}
+        files.update(paths)
+        return "\n".join(f"![{re.sub(r'[^A-Za-z0-9 ]', ' ', plot.name)}]({path})" for path, plot in paths.items())
 
     foreword = read_text(path) if (path := folder / FOREWORD).is_file() else ""
-    blocks = [MARK, "# Leaderboard", "\n".join(foreword.strip().splitlines()), *findings(every), PREAMBLE]
-    for record, grid in model_tables(every):
+    blocks = [MARK, "# Leaderboard", "\n".join(foreword.strip().splitlines())]
+    blocks += [*findings([frame.table for frame in frames]), PREAMBLE]
+    for frame, grid in grids.models(frames):
+        record = frame.table.example
         blocks += [f"## Accuracy of models without training: {escape(record.suite)}, {escape(record.preset)}"]
         blocks += [markdown_table(grid), "Each model has a table of its own below, with its command."]
-    for each in every:
-        blocks += _table(
-            each, pictures(digest(each.example.table_id, each.example.base_model)[:8], plots.of_table(each).items())
-        )
-    if swept := pictures("sweep", plots.of_sweeps(every)):
+    for frame in frames:
+        record = frame.table.example
+        stem = digest(record.suite, record.preset, record.table_id, record.base_model)[:8]
+        blocks += _table(frame, pictures(stem, plots.of_table(frame)))
+    if swept := pictures("sweep", plots.of_sweeps(frames)):
         blocks += ["## Swept settings", swept]
     return {"README.md": "\n\n".join(filter(None, blocks)) + "\n", **files}
 
 
-def for_terminal(standings: Standings) -> str:
-    record = standings.example
-    ablation = grids.ablation(standings)
-    lines = [f"{record.suite}, {record.preset}. {grids.setting(standings)}", *grids.remarks(standings)]
-    return "\n".join(
-        [
-            *map(printable, lines),
-            "",
-            terminal_table(grids.headline(standings)),
-            *(["", terminal_table(ablation)] if ablation[1:] else []),
-        ]
-    )
+def for_terminal(table: ResultTable) -> str:
+    lines = [f"{table.example.suite}, {table.example.preset}. {setting(table)}", *remarks(table)]
+    shown = (grid for grid in (grids.headline(Frame(table)), grids.ablation(table)) if len(grid) > 1)
+    return "\n\n".join(["\n".join(map(printable, lines)), *map(terminal_table, shown)])
 
 
 def _is_ours(content: bytes) -> bool:
-    return content.startswith(MARK.encode()) or content.splitlines()[1] == svg.MARK.encode()
+    return content.startswith(MARK.encode()) or content.splitlines()[1] == plots.MARK.encode()
 
 
 def page_in(folder: Path) -> Path:
-    """Where the leaderboard goes. Someone else's README is never overwritten."""
-    page = folder / "README.md"
     if folder.is_file():
         raise InputError(f"{folder} is a file. Give a folder with --out.")
-    check_output(page, _is_ours)
-    return page
+    check_output(folder / "README.md", _is_ours)
+    return folder / "README.md"
 
 
-def _own_plots(folder: Path) -> set[str]:
-    ours = (path for path in folder.glob("plots/*.svg") if re.fullmatch(r"([0-9a-f]{8}|sweep)-\d+", path.stem))
-    return {f"plots/{path.name}" for path in ours if svg.MARK.encode() in path.read_bytes()}
+def _written(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
 
 
 def write(records: Iterable[Record], folder: Path) -> Path:
-    page, files, own = page_in(folder), render(records, folder), _own_plots(folder)
-    for name in files:
-        check_output(folder / name, _is_ours)
-    for name, text in files.items():
-        write_text(folder / name, text)
-    for name in own - set(files):
-        remove(folder / name)
+    page, files = page_in(folder), {folder / name: content for name, content in render(records, folder).items()}
+    for path in files:
+        check_output(path, _is_ours)
+    for path, content in files.items():
+        if isinstance(content, str):
+            write_text(path, content)
+        elif not content.is_drawn_in(_written(path)):
+            from robench.reporting.drawing import draw  # matplotlib takes half a second to load
+
+            write_text(path, draw(content))
+    for path in set(folder.glob("plots/*.svg")) - set(files):
+        if re.fullmatch(r"([0-9a-f]{8}|sweep)-\d+", path.stem) and plots.MARK in _written(path):
+            remove(path)
     return page
 
 
 def check(records: Iterable[Record], folder: Path) -> Path:
-    for name, text in render(records, folder).items():
-        path = folder / name
-        written = path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
-        lines = unified_diff(written.splitlines(), text.splitlines(), str(path), "the records", n=0, lineterm="")
-        if differences := list(islice(lines, 12)):
-            raise CheckFailed(f"{path} differs from its records. Run `robench leaderboard`.\n" + "\n".join(differences))
+    for name, content in render(records, folder).items():
+        written = _written(folder / name)
+        failure = f"{folder / name} differs from its records. Run `robench leaderboard`."
+        if isinstance(content, Plot):
+            if not content.is_drawn_in(written):
+                raise CheckFailed(failure)
+        elif written.splitlines() != content.splitlines():
+            lines = unified_diff(written.splitlines(), content.splitlines(), name, "the records", n=0, lineterm="")
+            raise CheckFailed("\n".join([failure, *islice(lines, 12)]))
     return folder / "README.md"

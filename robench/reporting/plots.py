@@ -1,53 +1,102 @@
-"""The plots of a table, as SVG by title."""
+"""Plots as data. Each SVG carries its own, so it is checked, and drawn again only when that changes."""
 
+import json
 from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
-from robench.reporting import svg
+from robench.evaluation.outcomes import Column, Section
+from robench.hashing import digest
 from robench.reporting.ablation import sweeps
-from robench.reporting.columns import Column, headline_attack, main_outcomes
-from robench.reporting.standings import Standings
+from robench.reporting.frame import Frame
+from robench.stats.intervals import Estimate
+
+MARK = "<!-- Written by robench. -->"
 
 
-def differences(standings: Standings, title: str, columns: Sequence[Column]) -> str | None:
+class Point(NamedTuple):
+    label: str
+    estimate: Estimate
+    across: Estimate | None = None
+    """In a scatter plot."""
+    group: str = ""
+    """In a forest plot."""
+
+
+class Plot(NamedTuple):
+    kind: Literal["forest", "scatter", "sweep"]
+    name: str
+    title: str
+    axis: str
+    points: Sequence[Point]
+
+    @property
+    def data(self) -> str:
+        """An XML comment. Figures are rounded, since their last bits differ between machines."""
+        rounded = json.loads(json.dumps(self), parse_float=lambda text: round(float(text), 6) + 0.0)
+        return (
+            "<!-- "
+            + json.dumps(rounded).replace("--", r"-\u002d").replace("<", r"\u003c").replace(">", r"\u003e")
+            + " -->"
+        )
+
+    def is_drawn_in(self, svg: str) -> bool:
+        picture, _, seal = svg.replace("\r\n", "\n").rpartition("<!-- ")
+        return self.data in picture and seal == f"{digest(picture)} -->\n"
+
+    def sealed(self, svg: str) -> str:
+        head, _, body = svg.partition("\n")
+        picture = "\n".join([head, MARK, self.data, body])
+        return f"{picture}<!-- {digest(picture)} -->\n"
+
+
+def differences(frame: Frame, title: str, section: Section) -> Plot | None:
     """Each method against its control or, without one, against the untrained model."""
-    groups = []
-    for each in standings.contenders:
-        if each.first.control_id and (other := standings.control(each) or standings.untrained):
-            rows = [(column.title, gain) for column in columns if (gain := each.minus(other, column))]
-            groups += [(f"{each.name} − {other.name}", rows)] * bool(rows)
-    return svg.forest(title, groups) if groups else None
+    table, points = frame.table, []
+    for method in table.methods:
+        if method.first.control_id and (other := table.control(method) or table.untrained):
+            for column in section.columns:
+                if gain := frame.estimate(section.heading, column.title, method.name, other.name):
+                    points.append(Point(column.title, gain, group=f"{method.name} − {other.name}"))
+    return Plot("forest", "Differences", title, "", points) if points else None
 
 
-def accuracy_and_flips(standings: Standings) -> str | None:
-    attack, main = headline_attack(standings.example), main_outcomes(standings.example)
-    if not attack or len(standings.contenders) < 2:
+def _accuracy_and_flips(frame: Frame) -> Plot | None:
+    record, points = frame.table.example, []
+    if not (attack := record.headline_attack) or len(frame.table.methods) < 2:
         return None
-    columns = [Column("", metric, (name,)) for metric, name in (("flip-rate", attack), ("accuracy", main))]
-    points = []
-    for each in standings.contenders:
-        flips, accuracy = map(each.estimate, columns)
-        share, valid = (each.estimate(Column("", name, (attack,))) for name in ("valid-share", "valid-flip-rate"))
+    for method in frame.table.methods:
+        accuracy = method.estimate(Column("", "accuracy", (record.main_key,)))
+        flips, share, valid = (
+            method.estimate(Column("", name, (attack,))) for name in ("flip-rate", "valid-share", "valid-flip-rate")
+        )
         if flips and accuracy:
             judged = (
                 f"{share.value:.0%} judged valid, valid flip rate {valid.value:.1%}"
                 if share and valid
                 else "not judged"
             )
-            points.append((f"{each.name} ({judged})", flips, accuracy))
-    title = f"Accuracy on {main.removeprefix('set:')} against flip rate, in percent"
-    return svg.scatter(title, "Flip rate under a fresh attack (lower is better)", points) if points else None
+            points.append(Point(f"{method.name} ({judged})", accuracy, flips))
+    title = f"Accuracy on {record.sets[record.main_key].name} against flip rate, in percent"
+    return (
+        Plot("scatter", "Accuracy against flip rate", title, "Flip rate under a fresh attack (lower is better)", points)
+        if points
+        else None
+    )
 
 
-def of_table(standings: Standings) -> dict[str, str]:
-    found = {
-        "Differences": differences(standings, "Differences in points, with 95% intervals", standings.headline),
-        "Accuracy against flip rate": accuracy_and_flips(standings),
-    }
-    return {title: plot for title, plot in found.items() if plot}
+def of_table(frame: Frame) -> list[Plot]:
+    forest = differences(frame, "Differences in points, with 95% intervals", frame.table.sections[0])
+    return list(filter(None, [forest, _accuracy_and_flips(frame)]))
 
 
-def of_sweeps(tables: Sequence[Standings]) -> list[tuple[str, str]]:
+def of_sweeps(frames: Sequence[Frame]) -> list[Plot]:
     return [
-        (f"Gain against {each.setting}", svg.sweep(f"{each.title}. {each.gain}, in points", each.setting, each.points))
-        for each in sweeps(tables)
+        Plot(
+            "sweep",
+            f"Gain against {setting}",
+            f"{title}. {gain}, in points",
+            setting,
+            [Point(str(value), estimate) for value, estimate in points],
+        )
+        for title, setting, gain, points in sweeps(frames)
     ]

@@ -1,162 +1,159 @@
 """One record's figures as plain data and as terminal tables."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from robench.config.record import Outcomes, Record
-from robench.metrics.definitions import as_if_flipped, constant_class, not_attacked, totals
-from robench.metrics.intervals import Estimate, estimate
+from robench.evaluation.accuracy import Predictions
+from robench.evaluation.agreement import Agreement
+from robench.evaluation.attack import Attack
+from robench.evaluation.outcomes import Column, Outcomes, title_of
+from robench.evaluation.transfer import Transfer
+from robench.metrics import mean
+from robench.records.record import Record
 from robench.registry import metrics
-from robench.reporting import grids
-from robench.reporting.columns import (
-    Column,
-    agreement_headings,
-    headline_attack,
-    level_columns,
-    main_outcomes,
-    metric_columns,
-    named,
-    slice_names,
-    title_of,
-    top_k_columns,
-)
 from robench.reporting.formats import ABSENT, cell, number, printable, terminal_table
-from robench.reporting.standings import Standings
+from robench.reporting.remarks import remarks, setting
+from robench.reporting.tables import ResultTable
+from robench.stats.intervals import Estimate, estimate, measure
+
+Summary = dict[str, Any]
+"""A JSON document, whose keys the manual gives."""
 
 
-def _figures(record: Record, columns: list[Column]) -> dict[str, Any]:
-    measured = {column.metric.replace("-", "_"): column.read(record) for column in columns}
-    found = {name: each and estimate([each]) for name, each in measured.items()}
+def _figures(record: Record, columns: Sequence[Column]) -> Summary:
+    measured = {column.metric.replace("-", "_"): column.read(record.outcomes) for column in columns}
+    estimates = {name: value and estimate([value]) for name, value in measured.items()}
+    values = {name: figure.value if figure else None for name, figure in estimates.items()}
+    return values | {"intervals": {name: [figure.low, figure.high] for name, figure in estimates.items() if figure}}
+
+
+def _metrics(record: Record, key: str) -> Summary:
+    return _figures(record, record.outcomes[key].metric_columns(key))
+
+
+def _per_class(rows: Predictions) -> Summary:
+    gold = rows["gold"].astype(int)
+    predicted = rows["predicted"].astype(int)
+    groups = np.array(rows.groups)
+    classes = {}
+    answers = np.bincount(predicted, minlength=len(rows.levels["gold"])).tolist()
+    for code, label in enumerate(rows.levels["gold"]):
+        right = predicted[gold == code] == code
+        recall = measure(mean(right), np.unique(groups[gold == code], return_inverse=True)[1]) if len(right) else None
+        classes[label] = {
+            "n": len(right),
+            "predicted": answers[code],
+            "precision": int(right.sum()) / answers[code] if answers[code] else None,
+            "recall": recall and recall.value,
+            "f1": 2 * int(right.sum()) / (answers[code] + len(right)) if answers[code] + len(right) else None,
+            "intervals": {"recall": list(estimate([recall])[1:])} if recall else {},
+        }
+    return classes
+
+
+def counts(outcomes: Outcomes, column: str) -> dict[str, int]:
+    sizes = {level: int(outcomes.having(column, level).sum()) for level in outcomes.levels[column]}
+    return {level: size for level, size in sorted(sizes.items(), key=lambda pair: -pair[1]) if size}
+
+
+def _set(record: Record, key: str, rows: Predictions) -> Summary:
     return {
-        **{name: each and each.value for name, each in found.items()},
-        "intervals": {name: [each.low, each.high] for name, each in found.items() if each},
+        "n": len(rows.ids),
+        "dropped": rows.counts["unlabelled"],
+        "truncated": rows.truncated,
+        **_metrics(record, key),
+        "constant_prediction": rows.constant_class,
+        "per_class": _per_class(rows),
+        "slices": {
+            name: {
+                column.title: {"n": values.codes.count(code), **_figures(record, [column])}
+                for code, column in enumerate(rows.slice_columns(key, name))
+            }
+            for name, values in rows.slices.items()
+        },
     }
 
 
-def _by_level(record: Record, name: str, column: str) -> dict[str, Any]:
-    sizes = Counter(record.outcomes[name].columns[column])
-    columns = level_columns(record, name, column)
-    return {each.title: {"n": sizes[code], **_figures(record, [each])} for code, each in enumerate(columns)}
+def _attack(record: Record, key: str, attack: Attack) -> Summary:
+    return {
+        "n": len(attack.ids),
+        "label_only": bool(attack.label_only),
+        **_metrics(record, key),
+        "outcomes": counts(attack, "outcome"),
+        "verdicts": counts(attack, "verdict") if attack.judge else None,
+        "judge": attack.judge and attack.judge.model_dump(),
+        "substitutes": record.generators[attack.name].substitutes,
+    }
 
 
-def _per_class(record: Record, name: str) -> dict[str, Any]:
-    outcomes, found = record.outcomes[name], {}
-    for code, (label, figures) in enumerate(_by_level(record, name, "gold").items()):
-        predicted = outcomes["predicted"] == code
-        right = int((predicted & (outcomes["gold"] == code)).sum())
-        total = int(predicted.sum()) + figures["n"]
-        found[label] = {
-            "n": figures["n"],
-            "predicted": int(predicted.sum()),
-            "precision": right / int(predicted.sum()) if predicted.any() else None,
-            "recall": figures["accuracy"],
-            "f1": 2 * right / total if total else None,
-            "intervals": {"recall": figures["intervals"]["accuracy"]} if figures["n"] else {},
-        }
-    return found
-
-
-def _counts(outcomes: Outcomes, column: str) -> dict[str, int]:
-    return dict(Counter(np.array(outcomes.levels[column])[outcomes[column].astype(int)].tolist()))
-
-
-def summarise(record: Record) -> dict[str, Any]:
+def summarise(record: Record) -> Summary:
     """What `evaluate --json` prints. The attacked set also carries the figures of its attack and its pairs."""
-    sets = {
-        name: {
-            "n": len(outcomes.ids),
-            "dropped": outcomes.about["unlabelled"],
-            "truncated": outcomes.about["truncated"],
-            **_figures(record, metric_columns(record, f"set:{name}")),
-            "constant_prediction": constant_class(outcomes),
-            "per_class": _per_class(record, f"set:{name}"),
-            "slices": {each: _by_level(record, f"set:{name}", f"slice:{each}") for each in slice_names(outcomes)},
-        }
-        for name, outcomes in named(record, "set:").items()
-    }
-    main = sets[main_outcomes(record).removeprefix("set:")]
-    for name in filter(record.outcomes.__contains__, (headline_attack(record) or "", "transfer", "agreement")):
-        figures = _figures(record, metric_columns(record, name))
-        main["intervals"] |= figures.pop("intervals")
-        size = {"transfer": "transfer_pairs", "agreement": "explained_pairs"}.get(name, "attacked")
-        main |= {size: len(record.outcomes[name].ids), **figures}
-    if attack := headline_attack(record):
-        worst = totals(as_if_flipped(record.outcomes[attack]))
-        rates = [name for name in worst if metrics[name].traits.get("needs_attack")]
-        main["not_attacked"] = int(not_attacked(record.outcomes[attack]).sum())
-        main["at_worst"] = {name.replace("-", "_"): worst[name] for name in rates}
-    attacks = {
-        title: {
-            "n": len(outcomes.ids),
-            "label_only": "label_only" in outcomes.about,
-            **_figures(record, metric_columns(record, f"attack:{title}")),
-            "outcomes": _counts(outcomes, "outcome"),
-            "verdicts": _counts(outcomes, "verdict") if "verdict" in outcomes.columns else None,
-            "judge": outcomes.about.get("judge"),
-            "substitutes": record.substitutes.get(title, []),
-        }
-        for title, outcomes in named(record, "attack:").items()
-    }
-    agreements = {
-        name: {
-            **_figures(record, metric_columns(record, name)),
-            "top_k": {
-                each.title.removeprefix("Top "): _figures(record, [each]) for each in top_k_columns(record, name)
-            },
-        }
-        for name in agreement_headings(record)
-    }
+    sets = {rows.name: _set(record, key, rows) for key, rows in record.sets.items()}
+    main, agreements = sets[record.sets[record.main_key].name], record.of_type(Agreement)
+    sizes = {record.headline_attack: "attacked", next(iter(agreements), None): "explained_pairs"}
+    sizes |= dict.fromkeys(record.of_type(Transfer), "transfer_pairs")
+    for key, outcomes in record.outcomes.items():
+        if key in sizes or not isinstance(outcomes, Predictions | Attack | Agreement):
+            figures = _metrics(record, key)
+            main["intervals"] |= figures.pop("intervals")
+            main |= figures | ({sizes[key]: len(outcomes.ids)} if key in sizes else {})
+        if key in sizes and isinstance(outcomes, Attack):
+            worst = outcomes.at_worst().totals()
+            main["not_attacked"] = int(outcomes.not_attacked.sum())
+            main["at_worst"] = {
+                name.replace("-", "_"): worst[name] for name in worst if metrics[name].traits.needs_attack
+            }
     return {
-        "model": record.base_model,
+        "model": record.base_model.model_dump(),
         "sets": sets,
-        "attacks": attacks,
-        "agreements": agreements,
+        "attacks": {attack.name: _attack(record, key, attack) for key, attack in record.attacks.items()},
+        "agreements": {
+            key: _metrics(record, key)
+            | {"top_k": {str(k.part): _figures(record, [k]) for k in pairs.top_k_columns(key)}}
+            for key, pairs in agreements.items()
+        },
         "missing": record.missing,
     }
 
 
-def _shown(figures: Mapping[str, Any], key: str, unit: str = "percent") -> str:
-    if figures.get(key) is None:
-        return ABSENT if key in figures else ""
+def _shown(figures: Summary, key: str, unit: str = "percent") -> str:
+    if figures[key] is None:
+        return ABSENT
     interval = figures["intervals"].get(key)
     return cell(Estimate(figures[key], *interval), unit) if interval else number(figures[key], unit)
 
 
-def for_terminal(record: Record) -> str:
-    summary, standings = summarise(record), Standings([record])
-    blocks = ["\n".join(map(printable, [grids.setting(standings), *grids.remarks(standings)]))]
-    for name, figures in summary["sets"].items():
-        lines = [printable(name) + ": {n:,} rows, {dropped:,} dropped, {truncated:,} truncated".format_map(figures)]
-        lines += _metric_lines(figures, "predictions")
-        grid = [["Class", "Rows", "Precision", "Recall", "F1"]]
-        grid += [
-            [label, str(each["n"]), *(_shown(each, key) for key in ("precision", "recall", "f1"))]
-            for label, each in figures["per_class"].items()
+def _block(heading: str, rows: Sequence[tuple[str, str]]) -> str:
+    return "\n".join([printable(heading), *(f"  {printable(title):<25} {figure}" for title, figure in rows)])
+
+
+def for_terminal(record: Record, summary: Summary) -> str:
+    table = ResultTable([record])
+    blocks = ["\n".join(map(printable, [setting(table), *remarks(table)]))]
+    for key, rows in record.sets.items():
+        figures = summary["sets"][rows.name]
+        heading = rows.name + ": {n:,} rows, {dropped:,} dropped, {truncated:,} truncated".format_map(figures)
+        lines = [
+            (title_of(name), _shown(figures, name.replace("-", "_"), metrics[name].traits.unit))
+            for name in record.totals[key]
         ]
-        blocks += ["\n".join(lines), terminal_table(grid)]
-        for column, levels in figures["slices"].items():
-            rows = [[level, str(each["n"]), _shown(each, "accuracy")] for level, each in levels.items()]
-            blocks.append(terminal_table([["Split" if column == "_part" else column, "Rows", "Accuracy"], *rows]))
-    for title, figures in summary["attacks"].items():
-        blocks.append("\n".join([f"Attack {printable(title)}: {figures['n']} rows", *_metric_lines(figures, "attack")]))
-    main = next(iter(summary["sets"].values()))
-    extras = {"worst-case": "The worst case for each row", "transfer": "Pairs made against this model"}
-    for name, heading in extras.items():
-        if name in record.outcomes:
-            blocks.append("\n".join([heading, *_metric_lines(main, record.outcomes[name].kind)]))
-    for name, heading in agreement_headings(record).items():
-        figures = summary["agreements"][name]
-        by_k = [f"  {'Top ' + k:<26}{_shown(each, 'top_k_agreement')}" for k, each in figures["top_k"].items()]
-        blocks.append("\n".join([printable(heading), *_metric_lines(figures, "agreement"), *by_k * (len(by_k) > 1)]))
+        classes = [
+            [label, str(row["n"]), *(_shown(row, name) for name in ("precision", "recall", "f1"))]
+            for label, row in figures["per_class"].items()
+        ]
+        blocks += [_block(heading, lines), terminal_table([["Class", "Rows", "Precision", "Recall", "F1"], *classes])]
+        for name, levels in figures["slices"].items():
+            parts = [[level, str(row["n"]), _shown(row, "accuracy")] for level, row in levels.items()]
+            blocks.append(terminal_table([["Split" if name == "_part" else name, "Rows", "Accuracy"], *parts]))
+    others = record.model_copy(
+        update={"outcomes": {key: rows for key, rows in record.outcomes.items() if key not in record.sets}}
+    )
+    for heading, columns, *_ in others.sections():
+        blocks.append(
+            _block(
+                heading, [(column.title, cell(table.methods[0].estimate(column), column.unit)) for column in columns]
+            )
+        )
     return "\n\n".join([*blocks, "Rates are in percent, with 95% intervals."])
-
-
-def _metric_lines(figures: Mapping[str, Any], kind: str) -> list[str]:
-    return [
-        f"  {title_of(name):<26}{_shown(figures, key, metric.traits.get('unit', 'percent'))}"
-        for name, metric in metrics.all().items()
-        if metric.traits.get("on", "predictions") == kind and (key := name.replace("-", "_")) in figures
-    ]

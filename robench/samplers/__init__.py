@@ -1,8 +1,8 @@
 """A sampler is a score function over a pool. Selection is written once, here."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -22,8 +22,13 @@ class Pool:
     probabilities: Array
     rng: np.random.Generator
     embed: Callable[[], Array]
-    degrees: Array | None = None
-    """Shortcut degrees, for samplers registered with `needs=["degrees"]`."""
+    signals: Mapping[str, Array] = field(default_factory=dict)
+    """Those that the sampler `needs`. Each is an attribute too."""
+
+    def __getattr__(self, name: str) -> Array:
+        if name not in self.signals:
+            raise AttributeError(f"The pool has no {name}. Is it among the sampler's `needs`?")
+        return self.signals[name]
 
     @cached_property
     def embeddings(self) -> Array:

@@ -6,7 +6,6 @@ from typing import Literal
 import numpy as np
 from pydantic import PositiveInt
 
-from robench.config.base import Choice
 from robench.generators.parts import Search
 from robench.generators.task import Scored, Steps, Task, best_of
 from robench.registry import explainers, searches
@@ -106,7 +105,7 @@ def likeliest_first(*, explainer: str | None = "integrated-gradients", steps: Po
 
     Words go in the explainer's order, or in random order without one.
     """
-    chosen = explainer and Choice(name=explainer, **({"steps": steps} if steps else {})).resolved(explainers)
+    chosen = explainers[explainer].bind({"steps": steps} if steps else {}) if explainer else None
 
     def run(task: Task) -> Steps[Draft]:
         order = _by_descending(task, (yield from task.attributions(chosen))) if chosen else task.shuffled(task.editable)
@@ -119,4 +118,4 @@ def likeliest_first(*, explainer: str | None = "integrated-gradients", steps: Po
                     break
         return draft
 
-    return Search(run, needs=("gradients",) if chosen else (), seeded=not chosen, explainer=chosen or None)
+    return Search(run, needs=("gradients",) if chosen else (), seeded=not chosen, explainer=chosen)

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from pydantic import PositiveInt
 
 from robench.generators.parts import Search
 from robench.generators.task import Scored, Steps, Task, best_of
+from robench.models import Gradient
 from robench.registry import searches
 from robench.text.edits import Draft, Edit, locate
 from robench.text.words import Span
@@ -31,8 +31,8 @@ class _Lead:
         return -math.inf if self.lowest_margin == math.inf else self.lowest_margin + MISS_PENALTY * margin * self.misses
 
 
-def _lead(slope: Any, place: Span, edits: list[Edit]) -> _Lead:
-    estimates = slope.change(place, [edit.text for edit in edits])
+def _lead(gradient: Gradient, place: Span, edits: list[Edit]) -> _Lead:
+    estimates = gradient.change(place, [edit.text for edit in edits])
     return _Lead(edits[index] for index in np.argsort(estimates, kind="stable"))
 
 
@@ -72,13 +72,13 @@ def guided(*, positions: PositiveInt = 3, first_tries: PositiveInt = 20, tries: 
     """
 
     def improve(task: Task, current: Scored) -> Steps[Scored]:
-        slope = yield from task.slope(current.draft)
+        gradient = yield from task.gradient(current.draft)
         places = {word: locate(word.span, current.draft) for word in task.untouched(current.draft)}
-        order = sorted(places, key=lambda word: -slope.steepness(places[word]))
+        order = sorted(places, key=lambda word: -gradient.norm(places[word]))
         for start in range(0, len(order), positions):
             words = order[start : start + positions]
             proposed = yield from task.propose(current.draft, words)
-            leads = [_lead(slope, places[word], edits) for word, edits in zip(words, proposed, strict=True) if edits]
+            leads = [_lead(gradient, places[word], edits) for word, edits in zip(words, proposed, strict=True) if edits]
             best = yield from _follow(task, current, leads, tries if current.draft else first_tries)
             if best is not current:
                 return best

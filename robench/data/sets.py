@@ -1,0 +1,96 @@
+"""A suite's rows: loaded, kept apart from one another, and drawn down to size."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from robench.config.base import Choice
+from robench.config.source import Source
+from robench.config.suite import Suite
+from robench.data.draws import check_pairs, draw, fingerprints, take_share, without
+from robench.data.rows import Rows, load_rows
+from robench.data.sources import NeedsManualDownload
+from robench.errors import InputError, Problems, listing
+from robench.notes import note
+from robench.registry import derivations
+
+MAX_SLICE_VALUES = 100
+
+
+@dataclass
+class Sets:
+    whole: dict[str, Rows] = field(default_factory=dict)
+    """Before any limit."""
+    drawn: dict[str, Rows] = field(default_factory=dict)
+    missing: dict[str, str] = field(default_factory=dict)
+    """Sets that must be downloaded by hand, with where to get them."""
+
+
+def load_sets(suite: Suite, names: Collection[str], problems: Problems) -> Sets:
+    sets = Sets()
+    for name, source in suite.sources.items():
+        if name in names:
+            with problems.noting(name if len(suite.sources) > 1 else ""):
+                try:
+                    sets.whole[name] = _load(source, suite.labels)
+                except NeedsManualDownload as error:
+                    if name in ("train", "validation", suite.main_set):
+                        raise
+                    sets.missing[name] = str(error)
+                    note(f"{name} is missing, and is left out. {error}")
+
+    if "train" in sets.whole or "validation" in sets.whole:
+        held_out = fingerprints(rows for name, rows in sets.whole.items() if name in suite.tests)
+        for name in ("validation", "train"):
+            if name in sets.whole:
+                with problems.noting(name):
+                    sets.whole[name] = without(sets.whole[name], held_out)
+                held_out |= fingerprints([sets.whole[name]] * (name == "validation"))
+
+    for name, rows in sets.whole.items():
+        source = suite.sources[name]
+        limits = [source.limit, None if name == "train" else suite.test_rows]
+        sets.drawn[name] = draw(rows, min(filter(None, limits), default=None), source)
+        with problems.noting(name):
+            if source.derive:
+                sets.drawn[name] = _derived(sets.drawn[name], source.derive, source.classes(suite.labels))
+        _report(name, rows)
+    return sets
+
+
+def _load(source: Source, labels: list[str]) -> Rows:
+    rows = load_rows(source, labels)
+    if source.paired:
+        check_pairs(rows, source)
+    for column in filter(None, (*source.slices, source.cells)):
+        values = sorted({example.tags[column] for example in rows.examples})
+        if len(values) > MAX_SLICE_VALUES:
+            raise InputError(
+                f"the column {column!r} has {len(values):,} values ({listing(values, 3)}). "
+                f"A slice can have at most {MAX_SLICE_VALUES}."
+            )
+    return take_share(rows, source) if source.share else rows
+
+
+def _derived(rows: Rows, choice: Choice, classes: list[str]) -> Rows:
+    """Rows keep their ids, so that each can be set beside its original."""
+    derive, examples = choice.bind(derivations), []
+    for example in rows.examples:
+        if derived := derive(example.fields, example.label):
+            fields, label = derived
+            if isinstance(fields, str) or len(fields) != len(example.fields) or label not in classes:
+                raise InputError(f"{choice.name} must return as many fields as it gets and one of {listing(classes)}.")
+            examples.append(example._replace(fields=tuple(fields), label=label))
+    if not examples:
+        raise InputError(f"{choice.name} kept no row.")
+    return rows.keeping(examples)
+
+
+def _report(name: str, rows: Rows) -> None:
+    if count := rows.counts.get("unlabelled"):
+        note(f"{name}: dropped {count:,} of {rows.counts['read']:,} rows that have no label.")
+    if count := rows.counts.get("left_out"):
+        note(f"{name}: left out {count:,} row(s) that are outside its subset, or lack their evidence.")
+    if count := rows.counts.get("also_held_out"):
+        note(f"{name}: left out {count:,} row(s) that also stand in a held-out set.")
+    if count := sum(not all(map(str.strip, example.fields)) for example in rows.examples):
+        note(f"{name}: {count:,} row(s) have an empty text. They are kept.")

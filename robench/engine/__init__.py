@@ -1,0 +1,1 @@
+"""Stages, their keys, the store and the executors. It knows no method and no measurement."""

@@ -1,1 +1,0 @@
-"""The plan, its stages, the store and the executor."""

@@ -1,0 +1,69 @@
+"""The sentences round a table: how it was made, and what a reader must know before trusting it."""
+
+from collections import defaultdict
+
+from robench.config.base import assignments
+from robench.records.record import Record
+from robench.reporting.formats import printable
+from robench.reporting.tables import ResultTable
+from robench.samplers import same_samplers
+
+
+def setting(table: ResultTable) -> str:
+    record = table.example
+    parts = [f"Base model: {record.base_model.name}."]
+    if attacks := list(record.attacks.values()):
+        names, judge = ", ".join(attack.name for attack in attacks), attacks[0].judge
+        parts.append(f"Attack: {names}, on {len(attacks[0].ids)} rows of {record.sets[record.main_key].name}.")
+        parts.append(f"Flips are model-judged by {judge.title}." if judge else "Flips are not judged.")
+    if changes := assignments(record.changes_besides_model):
+        parts.append(f"Changed: {', '.join(changes)}.")
+    return " ".join([*parts, f"Run on {record.environment.device} in {record.environment.precision}."])
+
+
+def commands(table: ResultTable) -> list[str]:
+    return sorted({printable(run.command) for run in table.runs if run.command})
+
+
+def _twins(table: ResultTable) -> list[str | None]:
+    by_weights = defaultdict(list)
+    for method in (method for method in table.methods if not method.is_untrained):
+        by_weights[tuple(run.rounds[-1].weights_digest for run in method.runs)].append(method.name)
+    samplers = [run.method.sampler.name for run in table.runs if run.method.sampler]
+    same = ("; ".join(names) for names in by_weights.values() if len(names) > 1)
+    return [
+        same_samplers(samplers, table.example.settings.labels),
+        *(f"These came to the same weights, so they are one method here: {names}." for names in same),
+    ]
+
+
+def _unseen_attacks(run: Record) -> str | None:
+    trained, names = run.trained_on_candidates_from, [attack.name for attack in run.attacks.values()]
+    if not trained or len(names) < 2:
+        return None
+    unseen = [name for name in names if set(trained).isdisjoint(run.generators[name].candidates_from)]
+    return (
+        f"{run.name} was trained on candidates from {' and '.join(trained)}. "
+        f"Attacks with another source, which alone count as unseen: {', '.join(unseen) or 'none'}."
+    )
+
+
+def _substitutes(table: ResultTable) -> list[str]:
+    users: dict[str, dict[str, None]] = defaultdict(dict)
+    for title, generator in (pair for run in table.runs for pair in run.generators.items()):
+        for substitute in generator.substitutes:
+            users[substitute][title] = None
+    return [f"Substitute in {', '.join(titles)}: {substitute}." for substitute, titles in users.items()]
+
+
+def remarks(table: ResultTable) -> list[str]:
+    record = table.example
+    lines = [record.settings.notice, "Measured on validation rows only." if record.validation_only else None]
+    lines += [f"Missing: {name}. {where}" for name, where in record.missing.items()]
+    lines += [str(table.backdoor or ""), *_twins(table), *map(_unseen_attacks, table.runs), *_substitutes(table)]
+    for method in table.methods:
+        for key, outcomes in method.first.outcomes.items():
+            lines += outcomes.remarks(method.name, [run.outcomes[key] for run in method.runs if key in run.outcomes])
+    if len({run.components.get("code") for run in table.runs}) > 1:
+        lines.append("These records come from different versions of robench's code.")
+    return list(dict.fromkeys(filter(None, lines)))

@@ -1,0 +1,146 @@
+"""Records that may be compared, by method, with estimates over seeds and paired differences."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
+from robench.evaluation.outcomes import Column, Section
+from robench.records.record import Record
+from robench.reporting.backdoor import backdoor_in
+from robench.stats.intervals import Estimate, Measured, difference, estimate
+
+HEADLINE = "Headline"
+OUT_OF_DOMAIN = "Mean out of domain"
+
+
+class MethodResults:
+    def __init__(self, name: str, runs: list[Record]) -> None:
+        """`runs` has one record for each seed."""
+        self.name, self.runs, self.first = name, runs, runs[0]
+        self.is_untrained = self.first.is_untrained
+        self._measured: dict[Column, dict[int | None, Measured]] = {}
+
+    @cached_property
+    def collapsed(self) -> bool:
+        return any(run.sets[run.main_key].constant_class for run in self.runs)
+
+    def measured(self, column: Column) -> dict[int | None, Measured]:
+        """By seed. Empty unless every run has the figure, on the same rows."""
+        if column not in self._measured:
+            by_seed = {run.seed: value for run in self.runs if (value := column.read(run.outcomes))}
+            is_whole = len(by_seed) == len(self.runs) and len({_pairing(column, run) for run in self.runs}) == 1
+            self._measured[column] = by_seed if is_whole else {}
+        return self._measured[column]
+
+    def paired_seeds(self, other: "MethodResults") -> list[tuple[int | None, int | None]]:
+        """Those that both have. An untrained model stands against every seed."""
+        seeds = [(run.seed, theirs.seed) for run in self.runs for theirs in other.runs]
+        return [pair for pair in seeds if pair[0] == pair[1] or None in pair]
+
+    def estimate(self, column: Column) -> Estimate | None:
+        return estimate(list(measured.values())) if (measured := self.measured(column)) else None
+
+    def minus(self, other: "MethodResults", column: Column, comparisons: int = 1) -> Estimate | None:
+        ours, theirs, seeds = self.measured(column), other.measured(column), self.paired_seeds(other)
+        if not (ours and theirs and seeds) or _pairing(column, self.first) != _pairing(column, other.first):
+            return None
+        return difference([ours[seed] for seed, _ in seeds], [theirs[seed] for _, seed in seeds], comparisons)
+
+
+def _pairing(column: Column, record: Record) -> tuple[str, ...]:
+    return tuple(record.outcomes[key].pairing(column.metric) for key in column.keys)
+
+
+def _headline(record: Record) -> list[Column]:
+    # The suite's main set is in domain even where `--only` has left it out.
+    inside = ("validation", record.settings.main_set)
+    outside = tuple(key for key, rows in record.sets.items() if rows.domain == "out" and rows.name not in inside)
+    accuracy = Column(f"Accuracy, {record.sets[record.main_key].name}", "accuracy", (record.main_key,))
+    beyond = [Column(OUT_OF_DOMAIN, "accuracy", outside)] if outside else []
+    if attack := record.headline_attack:
+        return [Column("Robust accuracy", "robust-accuracy", (attack,)), accuracy, *beyond]
+    return [*beyond, accuracy]
+
+
+class ResultTable:
+    def __init__(self, records: Iterable[Record]) -> None:
+        by_method: dict[str, dict[int | None, Record]] = defaultdict(dict)
+        for record in sorted(records, key=lambda record: (record.name, record.method_id, record.seed or 0)):
+            by_method[record.method_id].setdefault(record.seed, record)
+        runs = {method_id: list(by_seed.values()) for method_id, by_seed in by_method.items()}
+        names = Counter(seeds[0].name for seeds in runs.values())
+        self._by_id = {
+            method_id: MethodResults(seeds[0].name + (f" #{method_id[:6]}" if names[seeds[0].name] > 1 else ""), seeds)
+            for method_id, seeds in runs.items()
+        }
+        self.example = max((method.first for method in self._by_id.values()), key=_richness)
+        """The record with the most figures, which lends the table its columns."""
+        self.headline = _headline(self.example)
+        self._scores = {
+            method: round(score.value, 9)
+            for method in self._by_id.values()
+            if (score := method.estimate(self.headline[0]))
+        }
+        self.methods = sorted(
+            self._by_id.values(), key=lambda method: (method.collapsed, -self._scores.get(method, -1))
+        )
+        self.untrained = next((method for method in self.methods if method.is_untrained), None)
+        controls = [
+            method for method in self.methods if not method.first.control_id and not method.first.method.sampler
+        ]
+        self.backdoor = backdoor_in(min(controls, key=lambda method: method.is_untrained).first) if controls else None
+
+    @property
+    def runs(self) -> list[Record]:
+        return [run for method in self.methods for run in method.runs]
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        return [Section(HEADLINE, self.headline), *self.example.sections()]
+
+    @cached_property
+    def ranks(self) -> dict[MethodResults, int]:
+        """One more than the number of methods that are better beyond their paired interval, corrected for all pairs.
+
+        One seed shows a model, and not the method that made it, so it earns no rank.
+        """
+        ranked = [
+            method for method in self._scores if not method.collapsed and (method.is_untrained or len(method.runs) > 1)
+        ]
+        if len(ranked) == 1 < len(self.methods) or (self.backdoor and not self.backdoor.learnt):
+            return {}
+
+        def beats(winner: MethodResults, loser: MethodResults) -> bool:
+            if self._scores[winner] <= self._scores[loser] or len(winner.paired_seeds(loser)) < 2:
+                return False
+            gap = winner.minus(loser, self.headline[0], math.comb(len(self.methods), 2))
+            return bool(gap and gap.low > 0)
+
+        return {method: 1 + sum(beats(other, method) for other in ranked) for method in ranked}
+
+    def control(self, method: MethodResults) -> MethodResults | None:
+        return self._by_id.get(method.first.control_id or "")
+
+    def comparisons(self) -> list[tuple[MethodResults, MethodResults]]:
+        """Each method against its control, then each against the untrained model."""
+        pairs = [(method, self.control(method)) for method in self.methods]
+        pairs += [(method, self.untrained) for method in self.methods if not method.is_untrained]
+        return [(method, other) for method, other in pairs if other]
+
+
+def _richness(record: Record) -> tuple[int, bool]:
+    columns = sum(len(outcomes.row_values()) for outcomes in record.outcomes.values())
+    return columns + sum(map(len, record.totals.values())), record.is_untrained
+
+
+def tables(records: Iterable[Record]) -> list[ResultTable]:
+    def place(record: Record) -> tuple[str, str, str, str]:
+        return record.suite, record.preset, record.table_id, record.base_model.digest
+
+    grouped = defaultdict(list)
+    for record in sorted(
+        records, key=lambda record: (*place(record)[:2], record.validation_only, len(record.changes), place(record))
+    ):
+        grouped[place(record)].append(record)
+    return [ResultTable(group) for group in grouped.values()]

@@ -1,0 +1,1 @@
+"""From methods and measurements to planned runs, and from those to records."""
