@@ -1,10 +1,11 @@
 """How often each judge is wrong, by people's labels and by the size of the edit.
 
-Needs ROBENCH_DATA with files/counterfactual_snli, files/imdb_contrast and files/glue_mrpc_tsv.
+Needs ROBENCH_DATA with counterfactual_snli, imdb_contrast, glue_mrpc_tsv and adv_glue_annotated under files/.
 """
 
 import argparse
 import csv
+import json
 import os
 import random
 from collections import defaultdict
@@ -13,7 +14,7 @@ from pathlib import Path
 from tabulate import tabulate
 
 from robench.judges import Pair
-from robench.judges.inference import MODELS, entailment, nli
+from robench.judges.inference import CLASSES, MODELS, entailment, nli
 from robench.models.backends import open_classifier
 from robench.models.checkpoints import find_checkpoint
 from robench.models.runtime import Runtime
@@ -43,6 +44,18 @@ def harmless(like: Pair, kind: str, rng: random.Random) -> Pair:
     return like._replace(edits=tuple(sorted(edits)))
 
 
+def adv_glue(task: str, columns: list[str], labels: list[str]) -> list[Pair]:
+    path = Path(os.environ["ROBENCH_DATA"]) / "files/adv_glue_annotated/dev_ann.json"
+    return [
+        revised(
+            [row.get(f"original_{name}", row[name]) for name in columns],
+            [row[name] for name in columns],
+            labels[row["label"]],
+        )
+        for row in json.loads(path.read_bytes())[task]
+    ]
+
+
 def calibration_sets(size: int) -> dict[tuple[str, bool], list[Pair]]:
     """By name, and by whether the edits keep the label."""
     rng = random.Random(0)
@@ -62,6 +75,8 @@ def calibration_sets(size: int) -> dict[tuple[str, bool], list[Pair]]:
         ("SNLI, spelling", True): [harmless(pair, "spelling", rng) for pair in snli[1::2]],
         ("IMDB contrast set", False): imdb,
         ("IMDB, case or spelling", True): [harmless(pair, rng.choice(["case", "spelling"]), rng) for pair in imdb],
+        ("AdvGLUE, SST-2", True): adv_glue("sst2", ["sentence"], ["", ""]),
+        ("AdvGLUE, MNLI", True): adv_glue("mnli", ["premise", "hypothesis"], list(CLASSES)),
         ("MRPC paraphrases", True): [revised(row[3:4], row[4:5], "") for row in rng.sample(paraphrases, size)],
     }
 
@@ -74,12 +89,12 @@ def errors(pairs: list[Pair], verdicts: list[bool | None], keeps_label: bool) ->
             wrong[name].append(verdict != keeps_label)
     every = [each for own in wrong.values() for each in own]
     cells = [f"{sum(wrong[name])} of {len(wrong[name])}" if wrong[name] else "" for name in SIZES]
-    return [f"{sum(every) / len(every):.0%}", *cells, f"{verdicts.count(None)} of {len(verdicts)}"]
+    return [f"{sum(every) / len(verdicts):.0%}", *cells, f"{verdicts.count(None)} of {len(verdicts)}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=MODELS)
+    parser.add_argument("models", nargs="*", default=MODELS[:1])
     parser.add_argument("--rows", type=int, default=120, help="Originals from SNLI and MRPC; a third as many reviews.")
     options = parser.parse_args()
     sets = calibration_sets(options.rows)
@@ -87,7 +102,7 @@ def main() -> None:
         classifier, table = open_classifier(find_checkpoint(model), Runtime.choose()), []
         for name, judge in (("nli", nli()), ("entailment", entailment())):
             for (title, keeps_label), pairs in sets.items():
-                if name == "entailment" or len(pairs[0].original) == 2:
+                if (name == "nli") == (len(pairs[0].original) == 2) or title == "Counterfactual SNLI":
                     pairs = [pair for pair in pairs if pair.edits]
                     found = errors(pairs, list(judge.decide(classifier, pairs)), keeps_label)
                     table.append([name, title, "rejects" if keeps_label else "accepts", *found])

@@ -192,10 +192,20 @@ def load_plugin(path: Path) -> None:
     loaded_plugins.append(path)
 
 
-def plugin_versions() -> dict[str, str]:
+def _plugins() -> list[Component[traits.Traits]]:
     kinds = [kind for kind in globals().values() if isinstance(kind, Registry)]
-    components = (component for kind in kinds for component in kind.all().values())
-    return {f"{one.kind} {one.name}": one.plugin_version for one in components if one.plugin_version}
+    return [component for kind in kinds for component in kind.all().values() if component.plugin_version]
+
+
+def plugin_versions() -> dict[str, str]:
+    return {f"{plugin.kind} {plugin.name}": str(plugin.plugin_version) for plugin in _plugins()}
+
+
+def plugins_can_be_loaded() -> bool:
+    """By another process: those from a file or a package can, and those from a script or a notebook cannot."""
+    packages = {entry_point.module for entry_point in entry_points(group="robench.plugins")}
+    functions = [plugin.function for plugin in _plugins()]
+    return all(Path(one.__code__.co_filename) in loaded_plugins or one.__module__ in packages for one in functions)
 
 
 _MEASUREMENTS = ("evaluation.accuracy", "evaluation.attack", "evaluation.transfer", "evaluation.agreement")
@@ -208,7 +218,8 @@ generators = Registry("generator", traits.Traits, "generators.recipes")
 proposers = Registry("proposer", traits.Traits, "generators.proposers")
 constraints = Registry("constraint", traits.Traits, "generators.constraints", "generators.meaning")
 searches = Registry("search", traits.Traits, "generators.searches")
-perturbations = Registry("perturbation", traits.PerturbationTraits)
+_FAMILIES = ("everyday", "english", "deliberate", "synonyms")
+perturbations = Registry("perturbation", traits.PerturbationTraits, *(f"perturbations.{name}" for name in _FAMILIES))
 explainers = Registry(
     "explainer", traits.ExplainerTraits, "explainers.integrated_gradients", "explainers.lime", "explainers.attention"
 )

@@ -77,3 +77,12 @@ class PerturbationTraits(Traits):
     kind: Literal["everyday", "deliberate", "words"] = "everyday"
     english: bool = False
     """Whether it knows no other language."""
+    needs: tuple[str, ...] = ()
+    """Of the lexicon."""
+    places: int = 16
+    per_word: int = 1
+    """A neighbourhood has its edits at so many places, and so many at each."""
+    held_out: bool = False
+    """Whether no trainer sees it."""
+    few: bool = False
+    """Whether it has too few wordings to split between training and test, which then differ in their texts alone."""

@@ -1,5 +1,5 @@
 extends: common/adversarial.yaml
-summary: Adversarial training and FLAT on AG News topics, under seven attacks and two explainers.
+summary: Adversarial training and FLAT on AG News topics, under eight attacks and two explainers.
 labels: [world, sports, business, sci/tech]
 
 train:

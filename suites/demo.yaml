@@ -23,7 +23,7 @@ tests:
     group: template
     rule: True by construction. The hypothesis repeats the premise's words, so overlap is no guide.
 
-attacks: [bae-r]
+attacks: [standard]
 attacked_rows: 36
 agreement: {rows: 12}
 method:

@@ -1,5 +1,5 @@
 extends: common/adversarial.yaml
-summary: Adversarial training and FLAT on IMDB reviews, under seven attacks and two explainers.
+summary: Adversarial training and FLAT on IMDB reviews, under eight attacks and two explainers.
 labels: [negative, positive]
 
 train:

@@ -1,4 +1,4 @@
-summary: Natural language inference. Train on MNLI; test on MNLI matched, ANLI, the GLUE diagnostics, HANS and FEVER.
+summary: Natural language inference. Train on MNLI; test on MNLI matched, ANLI, the GLUE diagnostics, HANS, FEVER and AdvGLUE.
 labels: [entailment, neutral, contradiction]
 model: cross-encoder/nli-MiniLM2-L6-H768
 masked_lm: distilbert/distilroberta-base
@@ -79,10 +79,26 @@ tests:
     rule: Supports is entailment and refutes is contradiction. The prediction is the larger of those two.
     citation: Schuster et al. 2019
     licence: CC BY-SA 3.0
+  advglue:
+    file: dev_ann.json
+    published:
+      folder: adv_glue_annotated
+      url: https://raw.githubusercontent.com/adversarialglue/adversarialglue.github.io/master/dataset
+      sha256: [c30d236d15577530d9cd62419e1f4116b1835391d373fef51a2a7328ea1b2be3]
+    sheet: mnli
+    text: [premise, hypothesis]
+    originals: [original_premise, original_hypothesis]
+    group: _original
+    label: label
+    label_map: {0: entailment, 1: neutral, 2: contradiction}
+    domain: other
+    rule: Edits by published attacks, each with a label that crowd workers confirmed. Only those with an original.
+    citation: Wang et al. 2021
+    licence: CC BY-SA 4.0
+  advglue-originals: {of: advglue, unedited: true, rule: The same rows before the edits.}
 
 edit: {max_share: 0.2}
-attacks: [bae-r]
-attacked_rows: 200
+attacks: [standard, bae-r]
 agreement: {rows: 100}
 method:
   sample: 200
@@ -118,6 +134,7 @@ presets:
         rule: Supports, not enough info and refutes are entailment, neutral and contradiction.
         citation: Nie, Chen and Bansal 2019
     attacked_rows: 550
+    attack: {rows: 5000, family_rows: 1000}
     agreement: {rows: 550}
     method:
       sample: 1200

@@ -98,8 +98,7 @@ tests:
     licence: Amazon's, for non-commercial research
 
 edit: {max_share: 0.2}
-attacks: [bae-r]
-attacked_rows: 200
+attacks: [standard, bae-r]
 agreement: {rows: 100}
 method:
   sample: 200
@@ -131,6 +130,7 @@ presets:
       phrasebank: {limit: null}
       amazon: {limit: null}
     attacked_rows: 750
+    attack: {rows: 5000, family_rows: 1000}
     agreement: {rows: 750}
     method:
       sample: 1200

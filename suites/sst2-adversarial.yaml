@@ -1,5 +1,5 @@
 extends: common/adversarial.yaml
-summary: Adversarial training and FLAT on SST-2, under seven attacks and two explainers.
+summary: Adversarial training and FLAT on SST-2, under eight attacks and two explainers.
 labels: [negative, positive]
 
 train:

@@ -54,14 +54,22 @@ tests:
     citation: Zhang, Zhao and LeCun 2015
     licence: Yelp Dataset Agreement (non-commercial)
   advglue:
-    hub: AI-Secure/adv_glue
-    config: adv_sst2
-    split: validation
+    file: dev_ann.json
+    published:
+      folder: adv_glue_annotated
+      url: https://raw.githubusercontent.com/adversarialglue/adversarialglue.github.io/master/dataset
+      sha256: [c30d236d15577530d9cd62419e1f4116b1835391d373fef51a2a7328ea1b2be3]
+    sheet: sst2
     text: sentence
+    originals: original_sentence
+    group: _original
     label: label
-    rule: Several rows can come from one sentence and the set does not say which, so its interval is too narrow.
+    label_map: {0: negative, 1: positive}
+    domain: other
+    rule: Edits by published attacks, each with a label that crowd workers confirmed. Only those with an original.
     citation: Wang et al. 2021
     licence: CC BY-SA 4.0
+  advglue-originals: {of: advglue, unedited: true, rule: The same rows before the edits.}
   # These two revise the same reviews, so they stay out of the mean over domains.
   imdb-contrast:
     file: [test_original.tsv, test_contrast.tsv]
@@ -96,8 +104,7 @@ tests:
     licence: Apache 2.0
 
 edit: {max_share: 0.2}
-attacks: [bae-r]
-attacked_rows: 200
+attacks: [standard]
 agreement: {rows: 100}
 method:
   sample: 200
@@ -122,7 +129,7 @@ presets:
       yelp: {limit: null}
       imdb-contrast: {limit: null}
       imdb-counterfactual: {limit: null}
-    attacked_rows: 872
+    attack: {family_rows: 872}
     agreement: {rows: 872}
     method:
       sample: 1200

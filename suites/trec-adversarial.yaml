@@ -1,5 +1,5 @@
 extends: common/adversarial.yaml
-summary: Adversarial training and FLAT on TREC questions, under seven attacks and two explainers.
+summary: Adversarial training and FLAT on TREC questions, under eight attacks and two explainers.
 labels: [abbr, desc, enty, hum, loc, num]
 
 train:

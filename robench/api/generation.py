@@ -12,19 +12,21 @@ from robench import registry
 from robench.api.local import local_executor
 from robench.api.user_inputs import source_settings, user_model, user_suite
 from robench.config.base import Choice, Tree, merge
-from robench.config.suite import EditLimits, Suite, is_english
+from robench.config.suite import EditLimits, Suite
 from robench.data.rows import Example
 from robench.errors import InputError, unknown
 from robench.evaluation.attack import Attack, collect_attack
+from robench.evaluation.families import Family, Recheck, family_measurements, rechecked
 from robench.files import check_output, write_output
 from robench.generators.driver import Case, total_tally
 from robench.metrics import mean
 from robench.models.backends import SavedModel
-from robench.reporting.summary import Summary, counts
+from robench.reporting.summary import Summary, counts, family_figures
 from robench.stages import generate as generation
 from robench.stages.inputs import Inputs, Job
 from robench.stages.judge import Verdict, judge_flips
 from robench.text.edits import Edit, apply
+from robench.traits import Goal
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,7 +80,7 @@ def generate(
     label: object = None,
     label_map: object = None,
     generator: object = None,
-    goal: str = "flip",
+    goal: str | None = None,
     limit: int | None = None,
     seed: int = 0,
     tokenizer: object = None,
@@ -90,30 +92,29 @@ def generate(
     precision: str = "fp32",
     **source_options: object,
 ) -> Counterfactuals:
-    """Edit each row until the prediction changes (`flip`), or until it misses the gold label (`miss`)."""
-    if goal not in ("flip", "miss"):
+    """Edit each row until the prediction changes (`flip`), or until it misses the gold label (`miss`).
+
+    The default is `miss` for the standard test on rows with labels, and otherwise `flip`.
+    """
+    if goal not in (None, "flip", "miss"):
         raise unknown("goal", goal, ["flip", "miss"])
     if goal == "miss" and label is None:
         raise InputError("The goal `miss` needs the gold label. Name its column with --label.")
     settings = settings or {}
-    default = "guided" if is_english(str(settings.get("language", "en"))) else "guided-multilingual"
     given = os.fspath(generator) if isinstance(generator, os.PathLike) else generator
-    choice, changes = _sort_settings(Choice.parse(given or default, "The generator"), settings)
+    choice, changes = _sort_settings(Choice.parse(given or "standard", "The generator"), settings)
     name, rows = source_settings(data, text, label, label_map, limit=limit, **source_options)
     if out is not None:
         _check_out(Path(out), rows)
     source, described = user_model(model, tokenizer, labels, model_labels, label_map)
     inputs = Inputs.checked(Job(user_suite(name, described, rows, changes, {"attacks": [choice]}), model=source))
-    executor, ready = local_executor(device, precision, inputs), inputs.generator(inputs.suite.attacks[0])
-    stage = generation.generate(
-        "Editing",
-        inputs.base,
-        inputs.sets.drawn[inputs.main],
-        ready,
-        stream=(seed, "generate"),
-        goal="miss" if goal == "miss" else "flip",
-    )
-    judging = judge_flips(stage, inputs.judge)
+    executor, (ready,) = local_executor(device, precision, inputs), inputs.attacks
+    aim: Goal = "miss" if (goal or (label is not None and ready.usual_goal)) == "miss" else "flip"
+    rows_drawn = inputs.sets.drawn[inputs.main]
+    edits = generation.generate("Editing", inputs.base, rows_drawn, ready, stream=(seed, "generate"), goal=aim)
+    # With labels, `evaluate` gives the figures by family.
+    by_family = label is None or "family_rows" in inputs.suite.attack.model_fields_set
+    stage, judging = (by_family and rechecked(edits, inputs.suite)) or edits, judge_flips(edits, inputs.judge)
     attack = collect_attack(stage, judging, inputs.main_source, inputs.suite.labels, executor)
     verdicts = executor[judging] if judging else [Verdict()] * stage.size
     model_digest = source.identity if isinstance(source, SavedModel) else None
@@ -123,15 +124,19 @@ def generate(
         write_output(Path(out), json_lines(lines), _is_generated)
     summary = _summarise(attack) | {
         "truncated": sum(case.truncated for case in executor[stage]),
-        "seconds": executor.seconds(stage),
+        "seconds": executor.seconds(edits),
         "dropped": stage.rows.counts["unlabelled"],
         "generator": ready.title,
-        "goal": goal,
+        "goal": aim,
+        "keeps_label": ready.recipe.keeps_label,
         "substitutes": ready.substitutes,
         "tally": dict(total_tally(executor[stage])),
         "model": {"name": source.name, "digest": source.identity},
         "environment": executor.runtime.describe(),
     }
+    if isinstance(stage, Recheck):
+        collected = {one.key: one.collect(executor) for one in family_measurements(stage.survey, inputs.main_source)}
+        summary["families"] = family_figures({key: one for key, one in collected.items() if isinstance(one, Family)})
     return Counterfactuals(lines, summary)
 
 

@@ -1,7 +1,15 @@
-"""An executor in this process."""
+"""An executor in this process, and workers on this machine."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from robench import registry
 from robench.engine.executor import Executor
+from robench.engine.pool import Pool, worker_count
+from robench.engine.stage import Stage
 from robench.engine.store import Store
+from robench.engine.worker import configured
+from robench.runs.estimate import characters_through_model
 from robench.runs.execution import LabelCheck
 from robench.stages.inputs import Inputs
 
@@ -14,3 +22,21 @@ def local_executor(device: str, precision: str, checked: Inputs | None = None) -
     if checked:
         LabelCheck(checked).execute(executor)
     return executor
+
+
+WORTH_WORKERS = 2_000_000
+"""Characters through the model. Less takes no longer than starting workers does."""
+
+
+@contextmanager
+def local_pool(executor: Executor, stages: Sequence[Stage], runs: int) -> Iterator[Pool | None]:
+    """None where one process does as well, or where a plugin exists in this one alone."""
+    import torch
+
+    threads, runtime = torch.get_num_threads(), executor.runtime
+    workers = worker_count(threads, runs) if runtime.device.type == "cpu" and registry.plugins_can_be_loaded() else 1
+    if workers == 1 or sum(map(characters_through_model, stages)) < WORTH_WORKERS:
+        yield None
+        return
+    with configured(executor.store, "cpu", runtime.precision, threads // workers) as config:
+        yield Pool(executor, config, workers)

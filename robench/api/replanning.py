@@ -39,7 +39,7 @@ def _digests(record: Record, run: Run) -> Iterator[tuple[object, object]]:
     """As the record has them, and as they are now. Ids cannot serve, since each format makes them in its own way."""
     inputs, generators = run.planner.inputs, generators_of(run)
     yield record.base_model.digest, inputs.model.digest if inputs.model else record.base_model.digest
-    yield record.pool and record.pool.digest, inputs.pool.key if run.trainings else None
+    yield record.pool and record.pool.digest, run.trainings[0].pool.key if run.trainings else None
     yield from (
         (rows.rows_digest, rows.name in inputs.sets.drawn and inputs.sets.drawn[rows.name].key)
         for rows in record.sets.values()
@@ -54,6 +54,7 @@ def replan(record: Record, store: Store) -> Run:
     """Without the store, a record of Hub models and data is enough."""
     saved, plan = remembered(record, store), None
     suite = Suite.parse(saved["suite"], "The record's suite") if saved else record.settings
+    suite = suite.model_copy(update={"pool_by_seed": record.settings.pool_by_seed})
     for name, method in saved["entries"] if saved else [(record.name, record.method)]:
         plan = plan_of(name, Method.parse(method, "The record's method"), follows=plan)
     assert plan

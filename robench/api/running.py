@@ -5,22 +5,24 @@ import os
 import traceback
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from robench.api.commands import Crossed, command_line
-from robench.api.local import local_executor
+from robench.api.local import local_executor, local_pool
 from robench.api.replanning import remember
 from robench.api.scaffolding import suite_settings
 from robench.api.user_inputs import as_names, listed, model_settings, require_trainable
 from robench.config.base import Tree, merge, nest, portable
 from robench.config.suite import DEFAULT_PRESET, Suite, load_suite
-from robench.engine.cluster import Cluster, Task, connect
+from robench.engine.cluster import Cluster, connect
 from robench.engine.executor import Executor
+from robench.engine.pool import Pool
 from robench.engine.stage import Stage, in_order
 from robench.engine.store import Store
+from robench.engine.worker import Task
 from robench.errors import DiskFull, InputError, first_line, listing
 from robench.files import check_writable
 from robench.methods.choosing import choose_methods, cross, is_method_key, with_controls
@@ -29,6 +31,7 @@ from robench.records.folder import read_records, record_path
 from robench.records.record import Record
 from robench.reporting import leaderboard
 from robench.reporting.tables import MethodResults, tables
+from robench.runs.estimate import estimate_seconds
 from robench.runs.execution import Execution, LabelCheck
 from robench.runs.planner import Planner, Request, Run
 from robench.stages.inputs import Job
@@ -50,6 +53,8 @@ class Results:
     """Each stage, with how many of its shards were stored beforehand."""
     computed: int = 0
     """Shards that were not in the store."""
+    seconds: float | None = None
+    """For a dry run: about how long those would take."""
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each figure of each run, with its 95% interval."""
@@ -161,14 +166,23 @@ def run(
         planners.append(Planner(job, with_controls(loaded, plans) if controls else plans, request, precision))
     planned = {path_of(run, out): run for planner in planners for run in planner.runs(seeds)}
     due = {path: run for path, run in planned.items() if not (only_missing and path.exists())}
-    in_process = workers is None and not scheduler
-    with nullcontext() if in_process else connect(workers, scheduler, device, precision, Store()) as cluster:
-        executor = Executor(Store(), cluster.runtime) if cluster else local_executor(device, precision)
+    with ExitStack() as stack:
+        cluster: Cluster | Pool | None = None
+        if workers is not None or scheduler:
+            cluster = stack.enter_context(connect(workers, scheduler, device, precision, Store()))
+        executor = (
+            Executor(Store(), cluster.runtime) if isinstance(cluster, Cluster) else local_executor(device, precision)
+        )
         checks = [LabelCheck(planner.inputs) for planner in dict.fromkeys(run.planner for run in due.values())]
         tasks: list[LabelCheck | Run] = [*checks, *due.values()]
         stages = in_order(stage for task in tasks for stage in task.stages)
         results = Results(list(planned), plan=[_progress(stage, executor) for stage in stages])
-        return results if dry_run else _execute(checks, due, results, out, executor, cluster)
+        missing = [stage for stage, row in zip(stages, results.plan, strict=True) if row["stored"] != row["shards"]]
+        if dry_run:
+            results.seconds = estimate_seconds(missing, planners[0].inputs, executor)
+            return results
+        cluster = cluster or stack.enter_context(local_pool(executor, missing, len(due)))
+        return _execute(checks, due, results, out, executor, cluster)
 
 
 def _progress(stage: Stage, executor: Executor) -> dict[str, int | str]:
@@ -177,7 +191,7 @@ def _progress(stage: Stage, executor: Executor) -> dict[str, int | str]:
 
 
 def _outcomes(
-    tasks: Sequence[Task[Result]], executor: Executor, cluster: Cluster | None
+    tasks: Sequence[Task[Result]], executor: Executor, cluster: Cluster | Pool | None
 ) -> Iterator[tuple[int, Result | BaseException]]:
     if cluster and tasks:
         yield from cluster.execute(tasks)
@@ -202,9 +216,9 @@ def _execute(
     results: Results,
     out: Path,
     executor: Executor,
-    cluster: Cluster | None,
+    cluster: Cluster | Pool | None,
 ) -> Results:
-    for _, error in _outcomes(checks, executor, cluster):
+    for _, error in _outcomes(checks, executor, cluster if isinstance(cluster, Cluster) else None):
         if error:
             raise error
     paths, failures = list(due), defaultdict(list)
@@ -220,7 +234,7 @@ def _execute(
         else:
             outcome.write(paths[index])
             remember(executor.store, run)
-    results.computed = cluster.computed if cluster else executor.computed
+    results.computed = executor.computed + (cluster.computed if cluster else 0)
     if not results.computed and not failures:
         note("Everything was stored already, and nothing was computed.")
     results.records = [Record.read(path) for path in results.paths]

@@ -12,7 +12,7 @@ from robench.cli import options
 @options.comma_list("--only", help="Accuracy on these sets of the suite alone.")
 @options.data
 @options.limit
-@options.comma_list("--attack", help="Generators, for robust accuracy on 200 rows (with --limit, on all of those).")
+@options.comma_list("--attack", help="`standard` gives robust accuracy. See `robench list generators` for others.")
 @click.option("--slice", "slices", multiple=True, metavar="COLUMN", help="Show accuracy for each value.")
 @options.pair_list("--fail-under", "[SET.]METRIC=VALUE", "Exit with 1 if it is lower, or was not measured.")
 @options.pair_list("--fail-over", "[SET.]METRIC=VALUE", "Exit with 1 if it is higher, or was not measured.")

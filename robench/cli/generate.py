@@ -9,13 +9,11 @@ from robench.errors import InputError
 @click.command("generate")
 @options.model
 @options.data
-@click.option("--generator", metavar="NAME|FILE", help="See `robench list generators`.  [default: guided]")
+@click.option("--generator", metavar="NAME|FILE", help="See `robench list generators`.  [default: standard]")
 @click.option(
     "--goal",
     type=click.Choice(["flip", "miss"]),
-    default="flip",
-    show_default=True,
-    help="Change the prediction, or miss the gold label (rows already wrong are skipped).",
+    help="Change the prediction, or miss the gold label.  [default: miss for standard with --label, else flip]",
 )
 @options.limit
 @click.option("--seed", type=int, default=0, show_default=True)
@@ -26,6 +24,7 @@ def command(settings: dict[str, Any], label_check: bool, as_json: bool, **given:
     from robench.api.generation import generate
     from robench.evaluation.attack import JudgeInfo
     from robench.reporting.formats import printable
+    from robench.reporting.summary import family_table
 
     if not given["data"]:
         raise InputError("Name the data with --data.")
@@ -52,4 +51,7 @@ def command(settings: dict[str, Any], label_check: bool, as_json: bool, **given:
         click.echo(f"{summary['truncated']} row(s) are longer than the model reads. Only what it reads was edited.")
     for substitute in summary["substitutes"]:
         click.echo(f"Substitute: {substitute}.")
-    click.echo(f"An edit can change the meaning, so read some before trusting the rate: {given['out']}")
+    if summary.get("families"):
+        click.echo(f"\n{family_table(summary['families'])}\n")
+    advice = "" if summary["keeps_label"] else " They can change the label, so read some before trusting the rate."
+    click.echo(f"The edits are in {given['out']}.{advice}")

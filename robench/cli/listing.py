@@ -4,8 +4,19 @@ import click
 
 from robench.cli import options
 
-KINDS = ("samplers", "generators", "trainers", "explainers", "judges", "metrics", "backends", "suites", "baselines")
-PARTS = ("searches", "proposers", "constraints", "perturbations", "measurements", "signals", "derivations")
+KINDS = (
+    "samplers",
+    "generators",
+    "perturbations",
+    "trainers",
+    "explainers",
+    "judges",
+    "metrics",
+    "backends",
+    "suites",
+    "baselines",
+)
+PARTS = ("searches", "proposers", "constraints", "measurements", "signals", "derivations")
 
 
 def _entries(kind: str) -> list[dict[str, Any]]:
@@ -17,6 +28,7 @@ def _entries(kind: str) -> list[dict[str, Any]]:
     return [
         {"name": name, "summary": component.summary, "parameters": component.defaults}
         | ({"needs": list(component.traits.needs)} if kind == "trainers" else {})
+        | (component.traits.model_dump(include={"kind", "english", "held_out"}) if kind == "perturbations" else {})
         for name, component in getattr(registry, kind).all().items()
         if component.traits.listed
     ]
@@ -43,6 +55,8 @@ def _described(entry: dict[str, Any], with_parameters: bool) -> str:
     parts, needs = [entry["summary"]], entry.get("needs", ["sample", "edits"])
     if unused := [axis for axis, need in (("sampler", "sample"), ("generator", "edits")) if need not in needs]:
         parts.append(f"Takes no {' or '.join(unused)}.")
+    remarks = {"english": "English only.", "held_out": "Held out of training."}
+    parts += [remark for trait, remark in remarks.items() if entry.get(trait)]
     if with_parameters and entry.get("parameters"):
         parts.append(f"[{', '.join(f'{name}={value}' for name, value in entry['parameters'].items())}]")
     return " ".join(parts)

@@ -160,5 +160,5 @@ data = _together(
         "--quoting", type=click.Choice(["csv", "single", "none"]), help="Whether \" or ' encloses cells, or neither."
     ),
     click.option("--encoding", help="If it is not UTF-8, UTF-16 or Windows-1252."),
-    click.option("--sheet", help="The sheet of a workbook."),
+    click.option("--sheet", help="The sheet of a workbook, or the list of a JSON file."),
 )

@@ -35,12 +35,18 @@ def command(
     settings |= {} if label_check else {"check_labels": [False]}
     results = run(seeds=list(map(int, seeds)), settings=settings, controls=not no_controls, **given)
     if as_json:
-        extra = {"plan": results.plan} if given["dry_run"] else {"leaderboard": results.leaderboard}
+        extra = (
+            {"plan": results.plan, "seconds": results.seconds}
+            if given["dry_run"]
+            else {"leaderboard": results.leaderboard}
+        )
         options.print_json({"records": results.paths, **extra, "computed": results.computed})
     elif given["dry_run"]:
         rows = [[str(each["stage"]), f"{each['stored']} of {each['shards']}"] for each in results.plan]
         stored = sum(each["stored"] == each["shards"] for each in results.plan)
         click.echo(terminal_table([["Stage", "Shards stored"], *rows]))
         click.echo(f"\n{len(results.paths)} runs in {len(rows)} stages, of which {stored} are stored.")
+        if results.seconds:
+            click.echo(f"The rest would take roughly {max(round(results.seconds / 60), 1):,} min here.")
     else:
         click.echo(f"\n{results}\n\nRates are in percent, with 95% intervals.\nLeaderboard: {results.leaderboard}")

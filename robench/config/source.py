@@ -6,6 +6,8 @@ from pydantic import Field, PositiveInt, model_validator
 
 from robench.config.base import Choice, OneOrMore, Settings
 
+ORIGINAL = "_original"
+"""The column of a set with `originals` that holds them, joined."""
 PART, ROW = "_part", "_row"
 """Columns that every source has: the split or file that a row came from, and its number there."""
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -92,6 +94,11 @@ class Source(Settings):
     derive: Choice | None = None
     """A derivation, which changes each row after the draw."""
 
+    originals: OneOrMore[str] = Field(default_factory=list)
+    """For rows that are edits: a column for each text with its original, which is empty where that is unchanged."""
+    unedited: bool = False
+    """Whether those originals are read in place of the edits."""
+
     group: str | None = None
     paired: bool = False
     slices: OneOrMore[str] = Field(default_factory=list)
@@ -114,6 +121,8 @@ class Source(Settings):
     def _one_origin(self) -> Self:
         if sum(map(bool, (self.hub, self.file, self.templates))) != 1:
             raise ValueError("give exactly one of hub, file and templates")
+        if (self.originals or self.unedited) and len(self.originals) != len(self.text):
+            raise ValueError("originals needs a column for each text")
         if self.paired and not self.group:
             raise ValueError("paired needs group, the column that names each pair")
         for column in self.label_columns:
@@ -133,8 +142,14 @@ class Source(Settings):
     @property
     def columns(self) -> list[str]:
         """All that are read."""
-        named = [*self.text, *self.label_columns, *self.tag_columns, *([self.subset.key] if self.subset else [])]
-        return [name for name in dict.fromkeys(named) if name not in (PART, ROW)]
+        named = [
+            *self.text,
+            *self.originals,
+            *self.label_columns,
+            *self.tag_columns,
+            *([self.subset.key] if self.subset else []),
+        ]
+        return [name for name in dict.fromkeys(named) if name not in (PART, ROW, ORIGINAL)]
 
     def classes(self, labels: list[str]) -> list[str]:
         """The classes that this set's rows can have, given the suite's."""

@@ -17,7 +17,6 @@ DEFAULT_PRESET = "laptop"
 _FOLDER_OR_HUB_ID = ("model", "tokenizer", "start", "masked_lm", "encoder", "checker", "fluency_lm", "llm", "hub")
 OTHER_LANGUAGE_DEFAULTS = {
     "masked_lm": "google-bert/bert-base-multilingual-cased",
-    "attacks": ["guided-multilingual"],
     "method": {"generator": "guided-multilingual"},
     "agreement": {"substitutions": {"name": "substitutions", "constrained": False}},
 }
@@ -51,6 +50,16 @@ class EditLimits(Settings):
     """Editable fields by name or number. Empty means all."""
     max_share: Annotated[float, Field(gt=0, le=1)] = 0.2
     max_queries: PositiveInt = 5000
+
+
+class StandardTest(Settings):
+    rows: PositiveInt | None = None
+    """In place of `attacked_rows`."""
+    family_rows: NonNegativeInt = 200
+    """Of those, the ones on which every single edit is scored."""
+    exhaustive: bool = False
+    without: OneOrMore[str] = Field(default_factory=list)
+    """Families that would change this suite's labels."""
 
 
 class Agreement(Settings):
@@ -96,10 +105,14 @@ class Suite(Settings):
     validation: Source | None = None
     tests: Annotated[dict[str, Source], Field(min_length=1)]
     test_rows: PositiveInt | None = None
+    pool_by_seed: bool = True
+    """Whether each seed draws its own pool from the train set."""
 
     edit: EditLimits = EditLimits()
-    attacks: OneOrMore[Choice] = Field(default_factory=lambda: [Choice(name="bae-r")])
-    attacked_rows: PositiveInt = 200
+    attacks: OneOrMore[Choice] = Field(default_factory=lambda: [Choice(name="standard")])
+    attacked_rows: PositiveInt | None = None
+    """By default 1,000 for the standard test, and 200 for other attacks."""
+    attack: StandardTest = StandardTest()
     agreement: Agreement = Agreement()
     judge: Choice | None = Choice(name="auto")
     fluency_lm: str | None = "distilbert/distilgpt2"

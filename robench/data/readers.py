@@ -80,7 +80,7 @@ def _read(path: Path, wanted: Sequence[str], source: Source) -> Table:
     if not _NOT_SPACE.search(text):
         raise InputError("it is empty.")
     if suffix in JSON or re.match(r'\s*\[?\s*\{\s*"', text):
-        return _read_json(text, wanted)
+        return _read_json(text, wanted, source.sheet)
     return read_delimited(text, wanted, source, suffix)
 
 
@@ -140,7 +140,7 @@ def _lookup(row: Any, name: str) -> Any:
     return _lookup(row[step], rest) if rest and step in row else _ABSENT
 
 
-def _json_rows(values: list[Any], wanted: Sequence[str]) -> list[Any]:
+def _json_rows(values: list[Any], wanted: Sequence[str], sheet: str | None) -> list[Any]:
     if len(values) != 1:
         return values
     (document,) = values
@@ -156,15 +156,17 @@ def _json_rows(values: list[Any], wanted: Sequence[str]) -> list[Any]:
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
         return [dict(zip(map(str, document["columns"]), row, strict=True)) for row in document["data"]]
     lists = {key: value for key, value in document.items() if isinstance(value, list)}
+    if sheet in lists:
+        return lists[sheet]
     if len(lists) > 1:
-        raise InputError(f"it holds several lists ({', '.join(lists)}). Save the one with your rows by itself.")
+        raise InputError(f"it holds several lists ({', '.join(lists)}). Name the one with your rows with --sheet.")
     if lists:
         return next(iter(lists.values()))
     return list(document.values()) if all(isinstance(row, dict) for row in document.values()) else values
 
 
-def _read_json(text: str, wanted: Sequence[str]) -> Table:
-    rows = _json_rows(list(islice(_json_values(text), MAX_ROWS + 1)), wanted)
+def _read_json(text: str, wanted: Sequence[str], sheet: str | None) -> Table:
+    rows = _json_rows(list(islice(_json_values(text), MAX_ROWS + 1)), wanted, sheet)
     check_row_count(len(rows))
     columns = {}
     for name in wanted:

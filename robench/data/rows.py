@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from robench.config.source import PART, ROW, Source, Subset
+from robench.config.source import ORIGINAL, PART, ROW, Source, Subset
 from robench.data.labels import align_rows, from_one_hot, label_key
 from robench.data.preparation import planted, tidy_fever
 from robench.data.sources import at_hand, read_parts
 from robench.data.table import MAX_TEXT_CHARACTERS, Table, folded
 from robench.errors import InputError
 from robench.hashing import KEY_LENGTH
-from robench.text.words import Fields
+from robench.text.words import Fields, normalised
 
 ID_LENGTH = 10
 
@@ -70,6 +70,7 @@ def load_rows(source: Source, labels: list[str]) -> Rows:
             table.columns[name] = list(map(tidy_fever, table.columns[name])) if source.tidy else table.columns[name]
             if size and not any(map(str.strip, table.columns[name])):
                 raise InputError(f"{part}: the column {name!r} holds no text in any row.")
+        has_original = _take_originals(table, source) if source.originals else [True] * size
         tags = {name: _tag_column(table, name) for name in tag_names}
         texts = zip(*(table.columns[name] for name in source.text), strict=True)
         for row, (fields, label) in enumerate(zip(texts, _labels(table, source, labels, size, part), strict=True)):
@@ -78,7 +79,11 @@ def load_rows(source: Source, labels: list[str]) -> Rows:
             if label is None:
                 continue
             lacks_evidence = source.tidy and not all(fields)  # which would give its label away
-            if lacks_evidence or (source.subset and label_key(table.columns[source.subset.key][row]) not in chosen):
+            if (
+                lacks_evidence
+                or not has_original[row]
+                or (source.subset and label_key(table.columns[source.subset.key][row]) not in chosen)
+            ):
                 left_out += 1
                 continue
             found.append((fields, label, read + row + 1, {name: each[row] for name, each in tags.items()} or _NO_TAGS))
@@ -99,6 +104,18 @@ def load_rows(source: Source, labels: list[str]) -> Rows:
         seen[short] += 1
     counts = {"read": read, "unlabelled": read - left_out - len(examples)}
     return Rows([]).keeping(examples, **counts, **({"left_out": left_out} if left_out else {}))
+
+
+def _take_originals(table: Table, source: Source) -> list[bool]:
+    """Which rows have one."""
+    given = [table.columns[name] for name in source.originals]
+    originals = [
+        [original or text for original, text in zip(column, table.columns[name], strict=True)]
+        for column, name in zip(given, source.text, strict=True)
+    ]
+    table.columns[ORIGINAL] = [normalised(" ".join(fields)) for fields in zip(*originals, strict=True)]
+    table.columns |= dict(zip(source.text, originals, strict=True)) if source.unedited else {}
+    return [any(fields) for fields in zip(*given, strict=True)]
 
 
 def _chosen_keys(subset: Subset) -> set[str]:

@@ -49,12 +49,15 @@ def load_sets(suite: Suite, names: Collection[str], problems: Problems) -> Sets:
     for name, rows in sets.whole.items():
         source = suite.sources[name]
         limits = [source.limit, None if name == "train" else suite.test_rows]
-        sets.drawn[name] = draw(rows, min(filter(None, limits), default=None), source)
         with problems.noting(name):
-            if source.derive:
-                sets.drawn[name] = _derived(sets.drawn[name], source.derive, source.classes(suite.labels))
+            sets.drawn[name] = drawn(rows, min(filter(None, limits), default=None), source, suite)
         _report(name, rows)
     return sets
+
+
+def drawn(rows: Rows, size: int | None, source: Source, suite: Suite, purpose: str = "limit") -> Rows:
+    rows = draw(rows, size, source, purpose)
+    return _derived(rows, source.derive, source.classes(suite.labels)) if source.derive else rows
 
 
 def _load(source: Source, labels: list[str]) -> Rows:
@@ -89,7 +92,9 @@ def _report(name: str, rows: Rows) -> None:
     if count := rows.counts.get("unlabelled"):
         note(f"{name}: dropped {count:,} of {rows.counts['read']:,} rows that have no label.")
     if count := rows.counts.get("left_out"):
-        note(f"{name}: left out {count:,} row(s) that are outside its subset, or lack their evidence.")
+        note(
+            f"{name}: left out {count:,} row(s) that are outside its subset, or lack their evidence or their original."
+        )
     if count := rows.counts.get("also_held_out"):
         note(f"{name}: left out {count:,} row(s) that also stand in a held-out set.")
     if count := sum(not all(map(str.strip, example.fields)) for example in rows.examples):

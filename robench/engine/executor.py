@@ -10,6 +10,7 @@ from robench.engine.stage import Item, Model, Stage, Trained, Training, in_order
 from robench.engine.store import KEPT_CHECKPOINTS, Shard, Store, is_whole, touch
 from robench.errors import InputError
 from robench.hashing import digest
+from robench.memory import release_memory
 from robench.models import Classifier
 from robench.models.backends import ModelSource, saved_model
 from robench.models.checkpoints import Checkpoint, adapters_base
@@ -40,6 +41,7 @@ class Executor:
         self._classifier: dict[str, Classifier] = {}
         self._helpers: dict[tuple[object, str], object] = {}
         self._untimed_seconds = 0.0
+        self._last_kind: type[Stage] | None = None
 
     def retry_on_new_weights(self, work: Callable[[], Result]) -> Result:
         while True:
@@ -113,6 +115,10 @@ class Executor:
         return [found[number] for number in numbers]
 
     def _compute(self, stage: Stage, number: int, advance: Callable[[], object] = lambda: None) -> Shard:
+        if type(stage) is not self._last_kind:  # the next kind of stage has other helpers
+            self._helpers.clear()
+        self._last_kind = type(stage)
+        release_memory()
         started, rows = time.perf_counter() - self._untimed_seconds, stage.shard(number)
         items = list(stage.compute(Given(self, stage, advance), rows))
         shard = Shard(items, time.perf_counter() - self._untimed_seconds - started)

@@ -33,7 +33,7 @@ Seed = tuple[int | str | None, ...] | str | None
 MODEL_CODE = ["models/__init__.py", "models/backends.py", "models/network_classifier.py", "models/gradients.py"]
 MODEL_CODE += ["models/encoding.py", "models/loading.py", "models/checkpoints.py", "models/networks.py"]
 MODEL_CODE += ["models/kernels.py", "models/runtime.py", "models/function.py", "text/words.py"]
-MODEL_CODE += ["data/labels.py", "data/table.py"]
+MODEL_CODE += ["models/packed.py", "data/labels.py", "data/table.py"]
 """What decides a classifier's answers."""
 
 

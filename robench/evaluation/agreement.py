@@ -12,7 +12,7 @@ from robench.config.base import Choice, portable
 from robench.data.rows import Example
 from robench.engine.executor import Given
 from robench.engine.stage import MODEL_CODE, Model, Results
-from robench.evaluation.attack import attack_stage
+from robench.evaluation.attack import attack_stage, source_of_pairs
 from robench.evaluation.outcomes import Column, Measurement, Outcomes, Section
 from robench.evaluation.packing import Numbers
 from robench.evaluation.transfer import pairs_digest
@@ -55,6 +55,7 @@ class Explain(RowStage[Compared]):
     top_k: list[int]
     right_only: bool
     shard_rows = 20
+    passes_a_row = 70
     code = (*MODEL_CODE, "stats/agreement.py", "text/edits.py", "generators/driver.py")
 
     @property
@@ -150,7 +151,7 @@ def _collect(inputs: Inputs, name: str, stage: Explain, results: Results) -> Agr
     )
 
 
-@measurements.register("agreement", outcomes=Agreement, order=3)
+@measurements.register("agreement", outcomes=Agreement, order=4)
 def agreements(inputs: Inputs, model: Model, who: str) -> list[Measurement]:
     """Kendall's tau and top-k agreement under each explainer."""
     settings, planned = inputs.suite.agreement, list[Measurement]()
@@ -159,7 +160,7 @@ def agreements(inputs: Inputs, model: Model, who: str) -> list[Measurement]:
     rows, substitutions = inputs.fixed_rows(settings.rows), inputs.generator(settings.substitutions)
     kinds = {"agreement": generate("Making pairs to explain", inputs.base, rows, substitutions, stream="agreement")}
     if settings.on_attack:
-        kinds["agreement on attack"] = attack_stage(inputs, model, inputs.suite.attacks[0], who)
+        kinds["agreement on attack"] = attack_stage(inputs, model, source_of_pairs(inputs), who)
     for (kind, pairs), choice in product(kinds.items(), settings.explainers):
         count, name = min(settings.rows, len(pairs.rows)), choice.title if planned else ""
         stage = Explain(

@@ -7,20 +7,21 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, Field
 
-from robench.config.base import Choice
 from robench.config.source import Source
 from robench.engine.stage import Model, Results
+from robench.evaluation.families import Family, Recheck, family_measurements, rechecked
 from robench.evaluation.outcomes import Categorical, Column, Columns, Measurement, Outcomes, Section
 from robench.generators.driver import LABEL_ONLY, OUTCOMES, total_tally
 from robench.hashing import digest
 from robench.judges import VERDICTS
 from robench.metrics import Statistic, mean, ratio
 from robench.registry import measurements, metrics
-from robench.stages.generate import Generate, generate
+from robench.stages.generate import Generate, Generator, generate
 from robench.stages.inputs import Inputs
 from robench.stages.judge import ReadyJudge, Verdict, Verdicts, judge_flips
 
 MOST_NOT_ATTACKED = 0.1
+MAY_CHANGE_LABEL = "These edits can change the label, and then a flip is no failure. Read the valid flip rate."
 WORST_CASE = "worst-case"
 _NOT_ATTACKED = ("no-candidates", "out-of-queries")
 
@@ -63,11 +64,19 @@ class Attack(Judged):
     kind: str = "attack"
     is_worst_case: bool = False
     """Whether it is the worst case for each row over several attacks."""
+    keeps_label: bool = False
+    """By construction. Only then is what survives it called robust accuracy."""
     candidates: int = 0
     rejections: dict[str, int] = Field(default_factory=dict)
     label_only: int = 0
     """The rows on which the model gave no score that the search could follow."""
+    misled: bool = False
+    """Whether the model's gradients misled the search, so that every row was searched without them too."""
     categorical = ("gold", "predicted", "outcome")
+
+    @property
+    def accuracy_metric(self) -> str:
+        return "robust-accuracy" if self.keeps_label else "after-attack-accuracy"
 
     @property
     def flipped(self) -> np.ndarray:
@@ -98,11 +107,13 @@ class Attack(Judged):
     @classmethod
     def sections(cls, measured: Mapping[str, Self]) -> list[Section]:
         single = {key: attack for key, attack in measured.items() if not attack.is_worst_case}
-        by_attack = [Column(attack.name, "robust-accuracy", (key,)) for key, attack in single.items()]
-        sections = [Section("Robust accuracy by attack", by_attack)] if len(single) > 1 else []
+        others = {key: attack for key, attack in single.items() if not attack.keeps_label}
+        by_attack = [Column(attack.name, attack.accuracy_metric, (key,)) for key, attack in others.items()]
+        sections = [Section("After-attack accuracy by attack", by_attack)] if len(others) > 1 else []
         for key, attack in measured.items():
             heading = f"Fresh attack: {attack.name}" if key in single else "Fresh attacks: the worst case for each row"
-            sections.append(Section(heading, attack.metric_columns(key)))
+            explanation = "" if attack.keeps_label else MAY_CHANGE_LABEL
+            sections.append(Section(heading, attack.metric_columns(key), explanation))
         return sections
 
     def remarks(self, method: str, seeds: Sequence[Self]) -> list[str]:
@@ -110,7 +121,7 @@ class Attack(Judged):
         counts = {end: sum(int(attack.having("outcome", end).sum()) for attack in seeds) for end in _NOT_ATTACKED}
         if any(counts.values()) and not self.is_worst_case:
             causes = ", ".join(f"{end} {count}" for end, count in counts.items() if count)
-            is_many = any(attack.is_withheld("robust-accuracy") for attack in seeds)
+            is_many = any(attack.is_withheld("flip-rate") for attack in seeds)
             remarks.append(
                 f"{self.name} did not really attack {sum(counts.values())} of {rows} rows of {method}"
                 f"{', over all seeds' if len(seeds) > 1 else ''} ({causes}). "
@@ -120,11 +131,13 @@ class Attack(Judged):
             remarks.append(
                 f"The model gives labels only, so {self.name}'s candidates were tried at random on {count} rows."
             )
+        if any(attack.misled for attack in seeds):
+            remarks.append(f"The gradients of {method} mislead the search, so the exhaustive one decided.")
         return remarks
 
 
 def collect_attack(
-    stage: Generate, verdicts: Verdicts | None, source: Source, labels: list[str], results: Results
+    stage: Generate | Recheck, verdicts: Verdicts | None, source: Source, labels: list[str], results: Results
 ) -> Attack:
     examples, cases = stage.rows.examples, stage.cases(results)
     tally = total_tally(cases)
@@ -143,6 +156,8 @@ def collect_attack(
         name=stage.generator.title,
         rows_digest=digest(stage.rows, stage.generator.identity),
         judge=verdicts and JudgeInfo.of(verdicts.judge),
+        keeps_label=stage.generator.recipe.keeps_label,
+        misled=isinstance(stage, Recheck) and stage.is_misled(results),
         label_only=tally.pop(LABEL_ONLY, 0),
         candidates=tally.pop("candidates", 0),
         rejections=dict(sorted(tally.items())),
@@ -166,32 +181,57 @@ def worst_case(attacks: Sequence[Attack]) -> Attack:
     return Attack.model_validate({**shared, "columns": columns, "rows_digest": rows_digest, "is_worst_case": True})
 
 
-def attack_stage(inputs: Inputs, model: Model, choice: Choice, who: str) -> Generate:
-    rows = inputs.fixed_rows(inputs.suite.attacked_rows)
-    return generate(f"{who}: attacking", model, rows, inputs.generator(choice), stream="attack")
+def attack_stage(inputs: Inputs, model: Model, attack: Generator, who: str) -> Generate:
+    rows, goal = inputs.attacked_rows(attack), attack.usual_goal
+    return generate(f"{who}: attacking", model, rows, attack, stream="attack", goal=goal)
+
+
+def source_of_pairs(inputs: Inputs) -> Generator:
+    """The first attack that substitutes words, as in the papers, or else the first."""
+    return min(inputs.attacks, key=lambda attack: attack.recipe.keeps_label)
 
 
 @measurements.register("attack", outcomes=Attack, order=1)
 def attacks(inputs: Inputs, model: Model, who: str) -> list[Measurement]:
-    """Each of the suite's attacks on the same rows, and the worst case over them."""
+    """Each of the suite's attacks, and the worst case over those that can change the label."""
     planned, collectors = [], []
-    for choice in inputs.suite.attacks:
-        stage = attack_stage(inputs, model, choice, who)
-        verdicts = judge_flips(stage, inputs.judge)
-        collectors.append(partial(collect_attack, stage, verdicts, inputs.main_source, inputs.suite.labels))
-        settings = [stage.rows, stage.generator.identity, inputs.judge]
-        planned.append(Measurement(f"attack:{stage.generator.title}", [verdicts or stage], collectors[-1], settings))
-    if len(planned) > 1:
-        planned.append(
-            Measurement(WORST_CASE, [], lambda results: worst_case([collect(results) for collect in collectors]))
-        )
+    for attack in inputs.attacks:
+        stage = attack_stage(inputs, model, attack, who)
+        verdicts, last = judge_flips(stage, inputs.judge), rechecked(stage, inputs.suite) or stage
+        collect = partial(collect_attack, last, verdicts, inputs.main_source, inputs.suite.labels)
+        settings = [
+            stage.rows,
+            attack.identity,
+            last.survey.rows if isinstance(last, Recheck) else verdicts and inputs.judge,
+        ]
+        planned.append(Measurement(f"attack:{attack.title}", [verdicts or last], collect, settings))
+        if not attack.recipe.keeps_label:
+            collectors.append(collect)
+    if len(collectors) > 1:
+        planned.append(Measurement(WORST_CASE, [], lambda results: worst_case([one(results) for one in collectors])))
     return planned
 
 
+@measurements.register("family", outcomes=Family, order=2)
+def families(inputs: Inputs, model: Model, who: str) -> list[Measurement]:
+    """The standard test by family of edits."""
+    standard = (attack_stage(inputs, model, attack, who) for attack in inputs.attacks if attack.recipe.keeps_label)
+    recheck = next((rechecked(stage, inputs.suite) for stage in standard), None)
+    return family_measurements(recheck.survey, inputs.main_source) if recheck else []
+
+
 @metrics.register("robust-accuracy", on="attack", better="higher", needs_attack=True)
-def robust_accuracy(attack: Attack) -> Statistic:
-    """The share of all attacked rows that the model gets right and keeps right: its after-attack accuracy."""
-    return mean(attack.right & ~attack.flipped)
+def robust_accuracy(attack: Attack) -> Statistic | None:
+    """The share of rows that are right, and stay right under every combination found of edits that keep the label."""
+    return mean(attack.right & ~attack.flipped) if attack.keeps_label else None
+
+
+@metrics.register(
+    "after-attack-accuracy", on="attack", better="higher", needs_attack=True, title="After-attack accuracy"
+)
+def after_attack_accuracy(attack: Attack) -> Statistic | None:
+    """The same under an attack that can change the label, as papers give it. Every flip counts, valid or not."""
+    return None if attack.keeps_label else mean(attack.right & ~attack.flipped)
 
 
 @metrics.register("flip-rate", on="attack", better="lower", needs_attack=True)
@@ -226,9 +266,10 @@ def success_rate(attack: Attack) -> Statistic:
 
 
 @metrics.register("flip-rate-when-wrong", on="attack", better="lower", needs_attack=True)
-def flip_rate_when_wrong(attack: Attack) -> Statistic:
+def flip_rate_when_wrong(attack: Attack) -> Statistic | None:
     """The flip rate among the rows that the model got wrong, where a flip can land on the gold label."""
-    return mean(attack.flipped, ~attack.right & attack.attempted & ~np.isnan(attack["gold"]))
+    wrong = ~attack.right & attack.attempted & ~np.isnan(attack["gold"])
+    return None if attack.keeps_label and not wrong.any() else mean(attack.flipped, wrong)
 
 
 @metrics.register("words-changed", on="attack", better="higher", reads="edits")

@@ -9,7 +9,7 @@ import numpy as np
 from robench.data.rows import Example
 from robench.engine.executor import Given
 from robench.engine.stage import MODEL_CODE, Model, Results
-from robench.evaluation.attack import Judged, JudgeInfo, attack_stage, verdict_columns
+from robench.evaluation.attack import Judged, JudgeInfo, attack_stage, source_of_pairs, verdict_columns
 from robench.evaluation.outcomes import Categorical, Columns, Measurement, Section
 from robench.hashing import digest
 from robench.metrics import Statistic, mean
@@ -94,13 +94,13 @@ def _collect(inputs: Inputs, stage: PredictPairs, verdicts: Verdicts | None, res
 def transfer_stage(inputs: Inputs, model: Model, who: str) -> PredictPairs | None:
     if not inputs.suite.attacks or not inputs.suite.train:
         return None
-    pairs = attack_stage(inputs, inputs.base, inputs.suite.attacks[0], "untrained")
+    pairs = attack_stage(inputs, inputs.base, source_of_pairs(inputs), "untrained")
     return PredictPairs(
         title=f"{who}: predicting the base model's counterfactuals", rows=pairs.rows, model=model, pairs=pairs
     )
 
 
-@measurements.register("transfer", outcomes=Transfer, order=2)
+@measurements.register("transfer", outcomes=Transfer, order=3)
 def transfer(inputs: Inputs, model: Model, who: str) -> list[Measurement]:
     """How a model does on the first attack's flips of the base model."""
     if not (stage := transfer_stage(inputs, model, who)):

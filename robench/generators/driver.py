@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
@@ -16,8 +17,9 @@ from robench.generators.searches.greedy import ranked_greedy
 from robench.generators.searches.label_only import label_only
 from robench.generators.task import Limits, OutOfQueries, Steps, Task
 from robench.hashing import random_stream
-from robench.models import Classifier, Differentiable, Gradient, Tokenizing, able, seen_by
+from robench.models import Classifier, Differentiable, Gradient, Quick, Tokenizing, able, quick_logits, seen_by
 from robench.models.chat import Prompt
+from robench.perturbations.neighbourhood import CHARACTERS
 from robench.text.edits import Draft, apply, words_changed
 from robench.text.lexicons import Lexicon
 from robench.text.words import Fields, whole
@@ -33,7 +35,7 @@ Answer = TypeVar("Answer")
 OUTCOMES = ("flipped", "not-flipped", "no-candidates", "out-of-edits", "out-of-queries", "already-wrong", "unconfirmed")
 LABEL_ONLY = "label only"
 """In a tally: the victim gave no score that a search could follow."""
-_UNSEEN_MARGIN = 2000
+_UNSEEN_MARGIN = CHARACTERS + 1
 """Characters past the model's reach that a search keeps, so that a query costs no more for a longer text."""
 _ITEMS_AT_ONCE = 4096
 """Bounds the memory that tokenised texts take."""
@@ -51,10 +53,12 @@ class Models:
 
     classifier: Classifier
     lexicon: Lexicon
+    characters_at_once: int = 8000
     masked_lm: "MaskedLM" = field(init=False)
     encoder: "SentenceEncoder" = field(init=False)
     writer: TextWriter = field(init=False)
     checker: Classifier = field(init=False)
+    logits: Callable[[Sequence[Fields]], np.ndarray] = field(init=False)
 
 
 class Case(NamedTuple):
@@ -86,7 +90,8 @@ def run_searches(
 ) -> list[Case]:
     """One case for each example. `stream` names the random stream, from which each example derives its own."""
     classifier, texts = models.classifier, [example.fields for example in examples]
-    logits, seen = np.asarray(classifier.logits(texts)), seen_by(classifier, texts)
+    models.logits = quick_logits(classifier, texts)
+    logits, seen = np.asarray(models.logits(texts)), seen_by(classifier, texts)
     tasks = []
     for example, row, spans in zip(examples, logits, seen, strict=True):
         target = classifier.labels.index(example.label) if goal == "miss" else int(row.argmax())
@@ -109,7 +114,7 @@ def run_searches(
             edited_prediction=classifier.labels[final[index].argmax()],
             edits=draft,
             words=len(task.words),
-            words_changed=words_changed(task.fields, task.text(draft)),
+            words_changed=len(draft) if recipe.keeps_label else words_changed(task.fields, task.text(draft)),
             queries=task.queries,
             truncated=seen[index] != whole(texts[index]),
             tally=dict(task.tally),
@@ -127,13 +132,13 @@ def _outcome(task: Task, draft: Draft, final_class: int, exhausted: bool) -> str
         return "unconfirmed"
     if exhausted:
         return "out-of-queries"
-    if draft and not task.has_room(draft) and not task.recipe.search.is_noise:
+    if draft and not task.has_room(draft) and not (task.recipe.search.is_noise or task.recipe.keeps_label):
         return "out-of-edits"
     return "not-flipped" if draft or task.tally["candidates"] else "no-candidates"
 
 
 def _check_contract(task: Task, draft: Draft) -> None:
-    if task.size(draft) > task.max_edits:
+    if task.size(draft) > task.max_edits and not task.recipe.keeps_label:  # which counts a phrase or a name once
         raise InputError(f"The generator changed {task.size(draft)} words where the budget is {task.max_edits}.")
     if any(twin not in draft for edit in draft for twin in task.with_twins(edit)):
         raise InputError("This search cannot change a word in both fields at once. Use shared-words without `both`.")
@@ -142,15 +147,15 @@ def _check_contract(task: Task, draft: Draft) -> None:
 
 
 def _search(task: Task, classifier: Classifier) -> Steps[Draft]:
-    if not task.editable or task.start.flipped:
+    if not (task.editable or task.recipe.keeps_label) or task.start.flipped:
         return ()
-    search = task.recipe.search
-    if "gradients" in search.needs and not search.explainer and not isinstance(classifier, Differentiable):
+    search, task.has_gradients = task.recipe.search, isinstance(classifier, Differentiable)
+    if "gradients" in search.needs and not search.explainer and not task.has_gradients:
         search = ranked_greedy()
     draft = yield from task.search(search.run)
     if not isinstance(classifier, Tokenizing) and task.is_flat and not search.writer:
         task.tally[LABEL_ONLY] = 1
-        return draft if task.best.flipped else (yield from task.search(label_only))
+        return draft if task.best.flipped or search.families else (yield from task.search(label_only))
     return draft
 
 
@@ -176,13 +181,21 @@ def _advance(tasks: Sequence[Task], models: Models, finished_one: Callable[[], o
             exhausted.add(index)
         finished_one()
 
-    for index in searches:
-        resume(index, None)
-    while waiting:
+    # Only as many run at once as fill a batch, so that rows end at a steady pace and memory stays bounded.
+    queued, room = list(searches)[::-1], models.characters_at_once
+    while queued or waiting:
+        running = [index for requests in waiting.values() for index in requests]
+        if queued and sum(tasks[index].length for index in running) < room:
+            resume(queued.pop(), None)
+            continue
         # The fullest queue goes first, which lets the others fill.
         kind = max(waiting, key=lambda kind: len(waiting[kind]))
         requests = waiting.pop(kind)
-        for index, answer in zip(requests, _ANSWERS[kind](models, list(requests.values())), strict=True):
+        # What only proposes or ranks needs few digits. What decides a constraint keeps them all.
+        is_rough = kind in (Fill, Differentiate, Attribute)
+        with models.classifier.roughly() if is_rough and isinstance(models.classifier, Quick) else nullcontext():
+            answers = _ANSWERS[kind](models, list(requests.values()))
+        for index, answer in zip(requests, answers, strict=True):
             resume(index, answer)
     return drafts, exhausted
 
@@ -220,9 +233,7 @@ def _attribute(models: Models, requests: list[Attribute]) -> list[np.ndarray]:
 
 
 def _score(models: Models, requests: list[Score]) -> list[np.ndarray]:
-    return [
-        np.array(rows) for rows in _without_repeats([request.texts for request in requests], models.classifier.logits)
-    ]
+    return [np.array(rows) for rows in _without_repeats([request.texts for request in requests], models.logits)]
 
 
 def _embed(models: Models, requests: list[Embed]) -> list[np.ndarray]:

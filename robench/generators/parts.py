@@ -67,6 +67,8 @@ class Search(Part):
     """Noise asks no classifier, so its edits are kept whether or not they flip it."""
     explainer: Bound[ExplainerTraits] | None = None
     writer: Writer | None = None
+    families: tuple[str, ...] = ()
+    """The perturbations that it draws on, if it makes no other edits. These keep the label, and need no judge."""
 
 
 @dataclass(frozen=True)
@@ -87,8 +89,12 @@ class Recipe:
 
     @property
     def sources(self) -> list[str]:
-        proposed = {source for proposer in self.proposers for source in proposer.sources}
+        proposed = {source for proposer in self.proposers for source in proposer.sources}.union(self.search.families)
         return sorted(proposed) or ["an instruction-tuned model" if self.search.writer else "the text itself"]
+
+    @property
+    def keeps_label(self) -> bool:
+        return bool(self.search.families)
 
     @property
     def seeded(self) -> bool:

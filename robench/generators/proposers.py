@@ -12,16 +12,17 @@ from robench.generators.constraints import tag_of
 from robench.generators.parts import Proposer
 from robench.generators.requests import Fill
 from robench.generators.task import Steps, Task
+from robench.perturbations.neighbourhood import drafts_of
 from robench.registry import perturbations, proposers
 from robench.text import wordnet as lexical
 from robench.text.edits import Draft, Edit, Gap, surroundings
+from robench.text.keyboard import neighbouring_keys
 from robench.text.vectors import check_vectors, word_vectors
 from robench.text.words import Span, Word, match_case
 
 MERGEABLE = {("NOUN", "NOUN"), ("ADJ", "NOUN"), ("DET", "NOUN"), ("NUM", "NOUN"), ("PRON", "NOUN"), ("DET", "ADJ")}
 MERGEABLE |= {("ADV", "ADJ"), ("ADV", "VERB"), ("VERB", "VERB"), ("NOUN", "VERB"), ("PRON", "VERB")}
 MASKED_LM, WORDNET, MISSPELLINGS = "the masked LM", "WordNet", "misspellings"
-KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 
 
 def _replacements(word: Word, options: Iterable[str], count: int | None = None) -> list[Edit]:
@@ -151,13 +152,15 @@ def vectors(*, file: str, candidates: PositiveInt = 50, min_cosine: float = 0.5)
 
 @proposers.register("perturbation")
 def perturbation(*, family: str) -> Proposer:
-    """The edits of a registered perturbation that touch a word."""
-    perturb = perturbations[family].bind({})
+    """The edits of a registered perturbation that replace one word."""
+    perturb = perturbations[family]
 
-    def edits_of(task: Task, word: Word) -> list[Edit]:
-        return [edit for edit in perturb(task.fields) if edit.span.overlaps(word.span)]
+    def propose(task: Task, draft: Draft, words: Sequence[Word]) -> list[list[Edit]]:
+        edits = [made[0] for made in drafts_of(perturb, task.fields) if len(made) == 1]
+        return [[edit for edit in edits if edit.span == word.span] for word in words]
 
-    return Proposer(_for_each_word(edits_of), once=True, sources=(family,), needs=("english",) * perturb.traits.english)
+    needs = ("english", *perturb.traits.needs) if perturb.traits.english else perturb.traits.needs
+    return Proposer(propose, once=True, sources=(family,), needs=needs)
 
 
 @proposers.register("characters")
@@ -181,16 +184,6 @@ def characters() -> Proposer:
     return Proposer(_for_each_word(edits_of), sources=(MISSPELLINGS,), seeded=True)
 
 
-def _neighbouring_keys(letter: str) -> str:
-    for row, keys in enumerate(KEYBOARD):
-        if (column := keys.find(letter.lower())) >= 0:
-            places = [(row, column - 1), (row, column + 1), (row - 1, column), (row - 1, column + 1)]
-            places += [(row + 1, column - 1), (row + 1, column)]
-            near = "".join(KEYBOARD[y][x] for y, x in places if 0 <= y < 3 and 0 <= x < len(KEYBOARD[y]))
-            return near.upper() if letter.isupper() else near
-    return ""
-
-
 @proposers.register("typos")
 def typos() -> Proposer:
     """Everyday slips in random order: a neighbouring QWERTY key, the wrong case, dropped punctuation."""
@@ -199,10 +192,10 @@ def typos() -> Proposer:
         text, edits = word.text, []
         if not text[0].isalpha():  # a slip in a number changes the meaning
             return []
-        places = [index for index, letter in enumerate(text) if _neighbouring_keys(letter)]
+        places = [index for index, letter in enumerate(text) if neighbouring_keys(letter)]
         if places and len(text) > 3:  # in a short word it too often makes another word
             place = places[task.rng.integers(len(places))]
-            key = task.shuffled(_neighbouring_keys(text[place]))[0]
+            key = task.shuffled(neighbouring_keys(text[place]))[0]
             edits.append(Edit(*word.span, text[:place] + key + text[place + 1 :]))
         edits.append(Edit(*word.span, text[0].swapcase() + text[1:]))
         edits.append(Edit(*word.span, text.replace("'", "").replace("’", "")))

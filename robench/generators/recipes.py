@@ -6,12 +6,13 @@ from typing import Any, Literal
 from pydantic import PositiveInt
 
 from robench import registry
-from robench.config.base import Choice
+from robench.config.base import Choice, OneOrMore
 from robench.errors import InputError
 from robench.generators import constraints, meaning, proposers
 from robench.generators.parts import Constraint, Proposer, Recipe
-from robench.generators.searches import greedy, guided, noise, population, rewriting
-from robench.registry import generators
+from robench.generators.searches import greedy, guided, noise, population, rewriting, standard
+from robench.perturbations.neighbourhood import families_for
+from robench.registry import generators, perturbations
 
 ENCODER = "a sentence-transformers encoder for the Universal Sentence Encoder"
 WORDNET = "WordNet synonyms for counter-fitted vectors"
@@ -35,6 +36,22 @@ def _synonyms(vectors: str | None, count: int, min_cosine: float) -> tuple[Propo
     if vectors:
         return proposers.vectors(file=vectors, candidates=count, min_cosine=min_cosine), []
     return proposers.wordnet(candidates=count), [WORDNET]
+
+
+@generators.register("standard")
+def standard_recipe(
+    *,
+    edits: PositiveInt = 3,
+    exhaustive: bool = False,
+    without: OneOrMore[str] = [],  # noqa: B006
+    english: bool = True,
+    training: bool = False,
+) -> Recipe:
+    """The standard test: the worst few edits from a fixed set of typos and the like, which all keep the label."""
+    families = [name for name in families_for(without, english, training) if perturbations[name].traits.kind != "words"]
+    if not families:
+        raise InputError("Every family of edits is switched off. See `robench list perturbations`.")
+    return Recipe(standard.worst_case(families, edits, exhaustive, training))
 
 
 @generators.register("guided")

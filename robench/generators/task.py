@@ -20,6 +20,8 @@ from robench.traits import ExplainerTraits
 
 Result = TypeVar("Result")
 Steps = Generator[Request, Any, Result]
+CHARACTERS_AT_ONCE = 4_000_000
+"""Bounds a request's memory, since a function sees its texts whole."""
 
 
 class OutOfQueries(Exception):
@@ -39,6 +41,7 @@ class Scored(NamedTuple):
     log_doubt: float
     """The logarithm of 1 - p(target)."""
     flipped: bool
+    winner: int = -1
 
 
 def best_of(scored: Iterable[Scored]) -> Scored:
@@ -65,7 +68,8 @@ class Task:
         rng: np.random.Generator,
     ) -> None:
         self.fields, self.target, self.recipe, self.lexicon, self.rng = fields, target, recipe, lexicon, rng
-        self.classes = classes
+        self.length = sum(span.end - span.start for span in seen)
+        self.classes, self.has_gradients = classes, False
         self._open, self._special = [seen[field] for field in limits.fields], special
         self.words = [word for word in words_within(fields, seen) if not any(map(word.span.overlaps, special))]
         self.open_words = [word for word in self.words if word.field in limits.fields]
@@ -118,16 +122,17 @@ class Task:
         winner, own = values.index(max(values)), values.pop(self.target)
         rival = max(values)
         others = rival + math.log(sum(math.exp(value - rival) for value in values))
-        return Scored(draft, own - rival, -float(np.logaddexp(0, own - others)), winner != self.target)
+        return Scored(draft, own - rival, -float(np.logaddexp(0, own - others)), winner != self.target, winner)
 
     def probe(self, drafts: Sequence[Draft]) -> Steps[list[Scored]]:
         """Score drafts that only inform the search, such as deletions. Repeats count as queries, but cost nothing."""
         affordable = drafts[: self.max_queries - self.queries]
         new = [draft for draft in dict.fromkeys(affordable) if draft not in self._known]
         self.queries += len(affordable) - len(new)
-        if new:
-            logits = yield Score([self.text(draft) for draft in new])
-            self._known |= {draft: self._scored(draft, row) for draft, row in zip(new, logits, strict=True)}
+        at_once = max(CHARACTERS_AT_ONCE // max(sum(map(len, self.fields)), 1), 1)
+        for part in (new[start : start + at_once] for start in range(0, len(new), at_once)):
+            logits = yield Score([self.text(draft) for draft in part])
+            self._known |= {draft: self._scored(draft, row) for draft, row in zip(part, logits, strict=True)}
         if len(affordable) < len(drafts):
             raise OutOfQueries
         return [self._known[draft] for draft in drafts]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from robench.judges import Judge, Pair
-from robench.models import Classifier, seen_by
+from robench.models import Classifier, quick_logits, seen_by
 from robench.registry import judges
 from robench.text.edits import changed_passages
 from robench.text.words import Fields, whole
@@ -15,7 +15,7 @@ CLASSES = ("entailment", "neutral", "contradiction")
 
 def _answers(classifier: Classifier, texts: Sequence[Fields]) -> dict[Fields, str]:
     distinct = list(dict.fromkeys(texts))
-    winners = classifier.logits(distinct).argmax(axis=1)
+    winners = quick_logits(classifier, distinct[:4])(distinct).argmax(axis=1)
     return {text: classifier.labels[index] for text, index in zip(distinct, winners, strict=True)}
 
 
@@ -44,17 +44,20 @@ def nli(*, model: str = MODELS[0]) -> Judge:
 
 @judges.register("entailment")
 def entailment(*, model: str = MODELS[0]) -> Judge:
-    """For any task: each changed passage entails its original, and the original entails it."""
+    """For any task: valid if each changed passage and its original entail one another, changed if one contradicts."""
 
     def decide(classifier: Classifier, pairs: Sequence[Pair]) -> list[bool | None]:
         passages: list[list[Fields]] = [[*changed_passages(pair.original, pair.edits)] for pair in pairs]
-        kept = list(range(len(pairs)))
-        for direction in (1, -1):  # what fails one way need not be asked the other
-            answers = _answers(classifier, [each[::direction] for index in kept for each in passages[index]])
-            kept = [i for i in kept if all(answers[each[::direction]] == "entailment" for each in passages[i])]
-        verdicts: list[bool | None] = [False] * len(pairs)
-        for index in kept:
-            verdicts[index] = _is_read_whole(classifier, passages[index]) or None
-        return verdicts
+        verdicts: list[bool | None] = [True] * len(pairs)
+        for direction in (1, -1):  # an edit that fails one way cannot be valid, and is not asked about again
+            kept = [index for index, verdict in enumerate(verdicts) if verdict]
+            answers = _answers(classifier, [pair[::direction] for index in kept for pair in passages[index]])
+            for index in kept:
+                said = {answers[pair[::direction]] for pair in passages[index]}
+                verdicts[index] = False if "contradiction" in said else said == {"entailment"} or None
+        return [
+            verdict and (_is_read_whole(classifier, own) or None)
+            for verdict, own in zip(verdicts, passages, strict=True)
+        ]
 
     return Judge(decide, model, CLASSES[:1])

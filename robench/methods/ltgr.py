@@ -32,6 +32,7 @@ class Attribute(RowStage[Explained]):
     model: Model
     steps: int
     shard_rows = 256
+    passes_a_row = 100
     code = (*MODEL_CODE, "stats/shortcuts.py")
 
     def compute_rows(self, given: Given, examples: Sequence[Example], shard: slice) -> list[Explained]:

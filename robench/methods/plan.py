@@ -14,7 +14,7 @@ from robench.errors import InputError
 from robench.hashing import digest
 from robench.models.backends import SavedModel
 from robench.registry import Bound
-from robench.stages.generate import generate
+from robench.stages.generate import for_training, generate
 from robench.stages.inputs import Inputs
 from robench.stages.predict import score_pool
 from robench.stages.reviewed import Reviewed
@@ -107,9 +107,9 @@ class Plan:
                 for component in (self.sampler, self.trainer, *map(inputs.suite.signal, self.signals))
                 if component
             ],
-            method.generator and inputs.generator(method.generator).identity,
+            method.generator and inputs.generator(for_training(method.generator)).identity,
             self.sampler and "embeddings" in self.sampler.traits.needs and inputs.checkpoint(inputs.suite.encoder),
-            inputs.pool if self.needs else None,
+            [inputs.pool, inputs.for_seed(1).pool] if self.needs else None,
             self._reviewed(inputs),
             self.follows and self.follows.identity(inputs),
         )
@@ -124,6 +124,7 @@ class Plan:
     def trainings(self, inputs: Inputs, seed: int | None) -> list[Train]:
         """One for each round."""
         method, model, trainings = self.method, self.start(inputs), list[Train]()
+        inputs = inputs.for_seed(seed)
         followed = self.follows.trainings(inputs, seed) if self.follows else []
         for number in range(method.rounds if self.needs else 0):
             who = f"{self.name}, seed {seed}" + (f", round {number + 1}" if method.rounds > 1 else "")
@@ -132,7 +133,7 @@ class Plan:
                 f"{who}: editing",
                 model,
                 inputs.pool,
-                inputs.generator(method.generator),
+                inputs.generator(for_training(method.generator)),
                 stream=(seed, "generate", number),
                 sample=sample,
                 goal=self.trainer.traits.goal,

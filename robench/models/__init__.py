@@ -1,6 +1,7 @@
 """What a classifier must do, and what else it may. Components ask for the abilities that they use."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
 
@@ -75,6 +76,18 @@ class Tokenizing(Protocol):
 
 
 @runtime_checkable
+class Quick(Protocol):
+    def scorer(self, first: Sequence[Fields]) -> Callable[[Sequence[Fields]], np.ndarray]:
+        """A faster `logits`, with the same winners. It is exact for `first`, and for close calls.
+
+        Texts with the same tokens, such as those that differ in case alone, are computed once.
+        """
+
+    def roughly(self) -> AbstractContextManager[None]:
+        """In this context, all models may compute in a lower precision."""
+
+
+@runtime_checkable
 class Differentiable(Protocol):
     def gradients(self, texts: Sequence[Fields], targets: Sequence[int]) -> list[Gradient]:
         """Of the margin of each text's target class over the likeliest other."""
@@ -93,6 +106,10 @@ class Attending(Protocol):
 
 def seen_by(classifier: Classifier, texts: Sequence[Fields]) -> list[tuple[Span, ...]]:
     return classifier.seen(texts) if isinstance(classifier, Tokenizing) else [whole(fields) for fields in texts]
+
+
+def quick_logits(classifier: Classifier, first: Sequence[Fields]) -> Callable[[Sequence[Fields]], np.ndarray]:
+    return classifier.scorer(first) if isinstance(classifier, Quick) else classifier.logits
 
 
 def able(classifier: object, ability: Callable[..., Ability], user: str) -> Ability:

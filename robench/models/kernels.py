@@ -1,9 +1,10 @@
-"""Two speed-ups that keep the chosen precision, and so the results up to rounding."""
+"""Faster matrix products on a CPU, and a last layer that computes only what its head reads."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, cached_property
+from contextvars import ContextVar
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -38,54 +39,104 @@ def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tens
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
 
 
-class _OneDnnLinear:
-    """Stands in for the `forward` of one `nn.Linear`. Frozen weights are packed once."""
-
-    def __init__(self, layer: nn.Linear, dtype: torch.dtype) -> None:
-        self.weight, self.dtype = layer.weight, dtype
-        self.bias = None if layer.bias is None else layer.bias.to(dtype)
-
-    @cached_property
-    def packed(self) -> Tensor:
-        return torch.ops.mkldnn._reorder_linear_weight(self.weight.detach().to(self.dtype), None)
-
-    @cached_property
-    def packed_transpose(self) -> Tensor:
-        return torch.ops.mkldnn._reorder_linear_weight(self.weight.detach().to(self.dtype).t().contiguous(), None)
-
-    def __call__(self, inputs: Tensor) -> Tensor:
-        inputs = inputs.to(self.dtype)
-        if not torch.is_grad_enabled() and not self.weight.requires_grad:
-            return _product(inputs, self.packed, self.bias)
-        # Reshaped out here, since a view that the function itself made could not be changed in place.
-        outputs = _LinearFunction.apply(inputs.reshape(-1, inputs.shape[-1]), self.weight, self.bias, self)
-        return outputs.view(*inputs.shape[:-1], -1)
+_is_rough = ContextVar("is_rough", default=False)
 
 
-class _LinearFunction(torch.autograd.Function):
+@cache
+def has_bf16() -> bool:
+    return onednn_is_faster() and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+@contextmanager
+def roughly(is_wanted: bool = True) -> Iterator[None]:
+    """Frozen layers multiply in bf16, where that is faster. For proposing and ranking, and not for what is reported."""
+    before = _is_rough.set(is_wanted and has_bf16())
+    try:
+        yield
+    finally:
+        _is_rough.reset(before)
+
+
+class Product:
+    """Linear layers on one input, as one matrix product. Frozen weights are laid out for oneDNN once."""
+
+    def __init__(self, layers: Sequence[nn.Module], dtype: torch.dtype, onednn: bool) -> None:
+        self.layers, self._dtype, self._onednn = layers, dtype, onednn
+        self._frozen: dict[tuple[torch.dtype, bool], tuple[Tensor, Tensor | None]] = {}
+        self.is_frozen = not any(weights.requires_grad for layer in layers for weights in layer.parameters())
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.bfloat16 if _is_rough.get() and self.is_frozen and self._onednn else self._dtype
+
+    def _weights(self, dtype: torch.dtype) -> tuple[Tensor, Tensor | None]:
+        layers: Sequence[Any] = self.layers
+        weights = [layer.weight if isinstance(layer, nn.Linear) else layer.weight.t() for layer in layers]  # as GPT-2's
+        biases = [layer.bias for layer in layers if layer.bias is not None]
+        return (torch.cat(weights) if weights[1:] else weights[0]).to(dtype), torch.cat(biases).to(
+            dtype
+        ) if biases else None
+
+    def frozen(self, dtype: torch.dtype, transposed: bool = False) -> tuple[Tensor, Tensor | None]:
+        if (dtype, transposed) not in self._frozen:
+            weight, bias = self._weights(dtype)
+            weight = (weight.t() if transposed else weight).contiguous()
+            laid_out = torch.ops.mkldnn._reorder_linear_weight(weight, None) if self._onednn else weight
+            self._frozen[dtype, transposed] = laid_out, None if transposed else bias
+        return self._frozen[dtype, transposed]
+
+    def __call__(self, inputs: Tensor, gelu: bool = False) -> Tensor:
+        """For rows of inputs."""
+        inputs, needs_gradient = inputs.to(self.dtype), torch.is_grad_enabled() and inputs.requires_grad
+        if self._onednn and self.is_frozen and not needs_gradient:
+            name, algorithm = ("gelu", "none") if gelu else ("none", "")
+            return torch.ops.mkldnn._linear_pointwise(inputs, *self.frozen(inputs.dtype), name, [], algorithm)
+        weights = self.frozen(inputs.dtype) if self.is_frozen else self._weights(inputs.dtype)
+        if not self._onednn or (inputs.dtype != torch.float32 and not self.is_frozen):
+            outputs = nn.functional.linear(inputs, *weights)
+        elif self.is_frozen:
+            outputs = _FrozenProduct.apply(inputs, self)
+        else:
+            outputs = _TrainedProduct.apply(inputs, *weights)
+        return nn.functional.gelu(outputs) if gelu else outputs
+
+
+class _FrozenProduct(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None, layer: _OneDnnLinear) -> Tensor:
-        context.layer = layer
-        if not weight.requires_grad:
-            return _product(inputs, layer.packed, bias)
-        context.save_for_backward(inputs)
+    def forward(context: Any, inputs: Tensor, product: Product) -> Tensor:
+        context.product = product
+        return _product(inputs, *product.frozen(inputs.dtype))
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return _product(gradients[0].contiguous(), *context.product.frozen(gradients[0].dtype, transposed=True)), None
+
+
+class _TrainedProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(inputs, weight)
         return _product(inputs, weight, bias)
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        layer, gradient = context.layer, gradients[0].contiguous()
-        if not layer.weight.requires_grad:
-            return _product(gradient, layer.packed_transpose), None, None, None
-        (inputs,) = context.saved_tensors
-        bias_gradient = None if layer.bias is None else gradient.sum(0)
-        return _product(gradient, layer.weight.t()), _product(gradient.t(), inputs.t()), bias_gradient, None
+        (inputs, weight), gradient = context.saved_tensors, gradients[0].contiguous()
+        bias_gradient = gradient.sum(0) if context.needs_input_grad[2] else None
+        return _product(gradient, weight.t()), _product(gradient.t(), inputs.t()), bias_gradient
 
 
 def use_onednn(network: nn.Module, dtype: torch.dtype = torch.float32) -> None:
-    """In bf16, weights that are trained stay with autocast, which keeps their fp32 copy."""
+    """In bf16, weights that are trained stay with autocast. So does a head, whose few logits need all their digits."""
+
+    def forward(product: Product, inputs: Tensor) -> Tensor:
+        # Reshaped out here, since a view that an autograd function made could not be changed in place.
+        return product(inputs.reshape(-1, inputs.shape[-1])).to(dtype).view(*inputs.shape[:-1], -1)
+
     for layer in network.modules():
-        if type(layer) is nn.Linear and (dtype == torch.float32 or not layer.weight.requires_grad):
-            layer.forward = _OneDnnLinear(layer, dtype)  # type: ignore[method-assign,assignment]
+        if (type(layer) is nn.Linear and layer.out_features > 16) or type(layer).__name__ == "Conv1D":
+            product = Product([layer], dtype, onednn=True)
+            if dtype == torch.float32 or product.is_frozen:
+                layer.forward = partial(forward, product)
 
 
 _BERT_LIKE = ("bert", "roberta", "xlm-roberta", "camembert", "electra")
@@ -103,9 +154,9 @@ def last_per_token_layer(network: "Network") -> nn.Module | None:
 
 
 @contextmanager
-def only_at(layer: nn.Module | None, positions: Tensor) -> Iterator[None]:
+def only_at(layer: nn.Module | None, positions: Tensor | None) -> Iterator[None]:
     """From `layer` on, compute one position of each sequence, since the head reads no other."""
-    if layer is None:
+    if layer is None or positions is None:
         yield
         return
     rows = torch.arange(len(positions), device=positions.device)

@@ -9,8 +9,8 @@ import transformers
 from robench.errors import InputError
 from robench.models.checkpoints import Checkpoint
 from robench.models.encoding import padded, plain_backend
-from robench.models.kernels import last_per_token_layer, only_at
 from robench.models.loading import Network, length_limit, load_network, load_tokenizer, place
+from robench.models.packed import Encoder
 from robench.models.runtime import Runtime
 from robench.text.edits import Gap
 
@@ -32,7 +32,7 @@ class MaskedLM:
         inner = [index for index, special in enumerate(frame.special_tokens_mask) if not special]
         self._before, self._after = frame.ids[: inner[0]], frame.ids[inner[-1] + 1 :]
         self._context = min(CONTEXT_TOKENS, (length_limit(network, tokenizer) - len(frame)) // 2)
-        self._last_layer = last_per_token_layer(network) or _head(network)
+        self._layers = Encoder(network, runtime)
         self._words = self._whole_words()
         self._word_ids = torch.tensor(list(self._words), device=runtime.device)
 
@@ -59,7 +59,7 @@ class MaskedLM:
             ids = padded([sequences[index] for index in batch], self._pad, device)
             attended = padded([[1] * len(sequences[index]) for index in batch], 0, device)
             masks = torch.tensor([len(lefts[index]) for index in batch], device=device)
-            with self.runtime.autocast(), only_at(self._last_layer, masks):
+            with self.runtime.autocast(), self._layers.reading(attended, masks, _head(self.network)):
                 probabilities = self.network(input_ids=ids, attention_mask=attended).logits[:, 0].float().softmax(1)
             most = min(max(gaps[index].words for index in batch), len(self._words))
             best = probabilities[:, self._word_ids].topk(most)
@@ -71,7 +71,7 @@ class MaskedLM:
                 for index, own, found, values in ranked
             ]
 
-        return self.runtime.in_batches([len(each) for each in sequences], compute)
+        return self.runtime.in_batches([len(each) for each in sequences], compute, is_packed=self._layers.is_packed)
 
     def _rank(self, words: Sequence[str], probabilities: torch.Tensor) -> list[tuple[str, float]]:
         first_pieces = [(ids or [self._pad])[0] for ids in self._ids([" " + word for word in words])]

@@ -1,7 +1,9 @@
 """A torch network with its tokenizer, as a classifier."""
 
+import marshal
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from hashlib import blake2b
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +15,9 @@ from robench.errors import InputError
 from robench.models import TokenSpans
 from robench.models.checkpoints import OWN_TYPE
 from robench.models.encoding import TextEncoder, Tokens
-from robench.models.kernels import last_per_token_layer, only_at
-from robench.models.loading import (
-    Network,
-    Tokenizer,
-    is_adapted,
-    length_limit,
-    place,
-    quietly,
-)
+from robench.models.kernels import has_bf16, roughly
+from robench.models.loading import Network, Tokenizer, is_adapted, length_limit, place, quietly
+from robench.models.packed import Encoder
 from robench.models.runtime import Answer, Runtime
 from robench.text.words import Fields, Span
 
@@ -30,6 +26,12 @@ PADDING_SAFE = (
     *("bert", "roberta", "xlm-roberta", "camembert", "electra", "albert", "distilbert", "mpnet", "modernbert"),
     *("deberta", "deberta-v2", "bart", "gpt2", OWN_TYPE),
 )
+CLOSE_ERRORS, CLOSE_SHARE = 4, 0.04
+"""A call is close within so many times the largest error of bf16 that was seen, or this share of the largest gap."""
+
+
+def _key(tokens: Tokens) -> bytes:
+    return blake2b(marshal.dumps(list(tokens.inputs.values()), 2), digest_size=16).digest()
 
 
 class NetworkClassifier:
@@ -50,7 +52,7 @@ class NetworkClassifier:
         pad_id = next(index for index in pad_ids if index is not None and index >= 0)
         self.encoder = TextEncoder(tokenizer, min(max_length or limit, limit), pad_id)
         self.can_pad = network.config.model_type in PADDING_SAFE and "attention_mask" in tokenizer.model_input_names
-        self._last_layer = last_per_token_layer(network)
+        self.layers = Encoder(network, runtime)
         self.table = embedding_table(network)
 
     @contextmanager
@@ -70,7 +72,11 @@ class NetworkClassifier:
     def forward(self, inputs: dict[str, Tensor]) -> Tensor:
         """One logit for each of `labels`."""
         first = torch.zeros_like(inputs["input_ids"][:, 0])
-        with self.runtime.autocast(), only_at(self._last_layer, first), self._padding(inputs) as given:
+        with (
+            self.runtime.autocast(),
+            self.layers.reading(inputs["attention_mask"], first),
+            self._padding(inputs) as given,
+        ):
             logits = self.network(**given).logits.float()
         if logits.shape[1] == 1:  # the sigmoid of one logit is the softmax of it and zero
             logits = torch.cat([torch.zeros_like(logits), logits], dim=1)
@@ -101,12 +107,41 @@ class NetworkClassifier:
             [len(each) for each in encodings],
             lambda batch: compute(batch, self.tensors([encodings[index] for index in batch])),
             self.batch_kinds(encodings),
+            self.layers.is_packed,
         )
 
-    @torch.no_grad()
     def logits(self, texts: Sequence[Fields]) -> np.ndarray:
-        rows = self._batched(self.encoder.encode(texts), lambda _, inputs: list(self.forward(inputs).cpu().numpy()))
-        return finite(np.array(rows, dtype=float).reshape(len(texts), len(self.labels)))
+        return self._logits(self.encoder.encode(texts))
+
+    @torch.no_grad()
+    def _logits(self, encodings: Sequence[Tokens]) -> np.ndarray:
+        rows = self._batched(encodings, lambda _, inputs: list(self.forward(inputs).cpu().numpy()))
+        return finite(np.array(rows, dtype=float).reshape(len(encodings), len(self.labels)))
+
+    def roughly(self) -> AbstractContextManager[None]:
+        return roughly(self.runtime.uses_onednn)
+
+    def scorer(self, first: Sequence[Fields]) -> Callable[[Sequence[Fields]], np.ndarray]:
+        encodings = self.encoder.encode(first)
+        known = dict(zip(map(_key, encodings), exact := self._logits(encodings), strict=True))
+        tolerance = 0.0
+        if self.runtime.uses_onednn and self.runtime.precision == "fp32" and has_bf16() and first:
+            with roughly():
+                error = np.ptp(self._logits(encodings[:16]) - exact[:16], axis=1).max()
+            tolerance = max(CLOSE_ERRORS * error, CLOSE_SHARE * np.ptp(exact, axis=1).max())
+
+        def logits(texts: Sequence[Fields]) -> np.ndarray:
+            encodings = self.encoder.encode(texts)
+            keys = list(map(_key, encodings))
+            new = {key: tokens for key, tokens in zip(keys, encodings, strict=True) if key not in known}
+            with roughly(bool(tolerance)):
+                known.update(zip(new, self._logits(list(new.values())), strict=True))
+            close = [key for key in new if np.ptp(np.sort(known[key])[-2:]) < tolerance]
+            with roughly(False):
+                known.update(zip(close, self._logits([new[key] for key in close]), strict=True))
+            return np.array([known[key] for key in keys]).reshape(len(texts), len(self.labels))
+
+        return logits
 
     def seen(self, texts: Sequence[Fields]) -> list[tuple[Span, ...]]:
         """The part of each field that the model sees."""

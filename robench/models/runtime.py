@@ -21,7 +21,7 @@ PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float
 LIBRARIES = ("robench", "torch", "transformers", "tokenizers", "datasets", "nltk", "numpy", "scipy")
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 1024, 16384
 # On a CPU one more batch costs about as much as this many tokens, so a batch ends before it holds more padding.
-CPU_BATCH_OVERHEAD = 48
+CPU_BATCH_OVERHEAD, PACKED_OVERHEAD = 48, 400
 # Not cuDNN's, which builds a plan for each new shape. Nearly every batch here has one.
 CUDA_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -46,6 +46,11 @@ class Runtime:
     @cached_property
     def key(self) -> list[str]:
         return [self.device.type, self.precision, *map(version, ("torch", "transformers", "tokenizers"))]
+
+    @property
+    def characters_at_once(self) -> int:
+        """Of the rows whose searches run together."""
+        return 6 * (CPU_BATCH_TOKENS if self.device.type == "cpu" else GPU_BATCH_TOKENS)
 
     @property
     def uses_onednn(self) -> bool:
@@ -75,7 +80,11 @@ class Runtime:
             yield
 
     def batches(
-        self, lengths: Sequence[int], kinds: Sequence[tuple[int, ...]] = (), overhead: int = CPU_BATCH_OVERHEAD
+        self,
+        lengths: Sequence[int],
+        kinds: Sequence[tuple[int, ...]] = (),
+        overhead: int = CPU_BATCH_OVERHEAD,
+        times: int = 1,
     ) -> list[list[int]]:
         """Indices, longest first, cut so that each batch fits the token budget, holds little padding and one kind."""
         allowance = overhead if self.device.type == "cpu" else self.batch_tokens
@@ -85,7 +94,7 @@ class Runtime:
         for index in sorted(range(len(lengths)), key=lambda index: (kinds[index], lengths[index]), reverse=True):
             padded += width - lengths[index]
             is_new = not batches or kinds[index] != kinds[batches[-1][0]]
-            if is_new or (len(batches[-1]) + 1) * width > self.batch_tokens or padded > allowance:
+            if is_new or (len(batches[-1]) + 1) * width > times * self.batch_tokens or padded > allowance:
                 batches.append([])
                 width, padded = lengths[index], 0
             batches[-1].append(index)
@@ -96,12 +105,13 @@ class Runtime:
         lengths: Sequence[int],
         compute: Callable[[list[int]], Sequence[Answer]],
         kinds: Sequence[tuple[int, ...]] = (),
+        is_packed: bool = False,
     ) -> list[Answer]:
         """Compute an answer for each item, in the items' order."""
 
         def attempt() -> list[Answer]:
             answers: dict[int, Answer] = {}
-            for batch in self.batches(lengths, kinds):
+            for batch in self.batches(lengths, kinds, PACKED_OVERHEAD if is_packed else CPU_BATCH_OVERHEAD):
                 answers.update(zip(batch, compute(batch), strict=True))
             return [answers[index] for index in range(len(lengths))]
 

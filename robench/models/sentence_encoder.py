@@ -9,6 +9,7 @@ import transformers
 from robench.models.checkpoints import Checkpoint
 from robench.models.encoding import TextEncoder
 from robench.models.loading import length_limit, load_network, load_tokenizer, place
+from robench.models.packed import Encoder
 from robench.models.runtime import Runtime
 
 REMEMBERED_BYTES = 256 * 2**20
@@ -18,7 +19,7 @@ class SentenceEncoder:
     def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
         tokenizer = load_tokenizer(checkpoint)
         self.network = place(load_network(transformers.AutoModel, checkpoint)[0], runtime)
-        self.runtime = runtime
+        self.runtime, self._layers = runtime, Encoder(self.network, runtime)
         self._encoder = TextEncoder(tokenizer, length_limit(self.network, tokenizer), tokenizer.pad_token_id)
         self._remembered: dict[tuple[str, ...], np.ndarray] = {}
         self._room = REMEMBERED_BYTES
@@ -44,9 +45,11 @@ class SentenceEncoder:
 
         def compute(batch: list[int]) -> list[np.ndarray]:
             inputs = self._encoder.tensors([encodings[index] for index in batch], self.runtime.device)
-            with self.runtime.autocast():
+            with self.runtime.autocast(), self._layers.reading(inputs["attention_mask"], None):
                 states = self.network(**inputs).last_hidden_state.float()
             summed = (states * inputs["attention_mask"][..., None]).sum(1)
             return list(torch.nn.functional.normalize(summed, dim=1).cpu().numpy())
 
-        return np.array(self.runtime.in_batches([len(each) for each in encodings], compute))
+        return np.array(
+            self.runtime.in_batches([len(each) for each in encodings], compute, is_packed=self._layers.is_packed)
+        )

@@ -3,6 +3,8 @@
 from robench.config.base import Tree
 
 _ROLES = ("masked_lm", "encoder", "checker", "writer")
+_RENAMED = {"robust-accuracy": "after-attack-accuracy"}
+"""No attack of that time kept the label."""
 _COUNTS = ("read", "unlabelled", "left_out", "also_held_out")
 
 
@@ -36,6 +38,11 @@ def migrate(record: Tree) -> Tree:
     return record | {
         "format": 2,
         "command": None,
+        "settings": record["settings"] | {"pool_by_seed": False},
+        "totals": {
+            key: {_RENAMED.get(metric, metric): value for metric, value in totals.items()}
+            for key, totals in record["totals"].items()
+        },
         "method": {"sampler": None, "generator": None} | record["method"],
         "model_labels": inputs["model_labels"],
         "generators": {

@@ -134,8 +134,13 @@ class Record(BaseModel):
 
     @property
     def headline_attack(self) -> str | None:
-        """The key of the worst case, or of the one attack."""
-        return next(reversed(self.of_type(Attack)), None)
+        """The key of the standard test or, without that, of the worst case or the one attack."""
+        return next((key for key, attack in self.attacks.items() if attack.keeps_label), self.other_attack)
+
+    @property
+    def other_attack(self) -> str | None:
+        """Among those that can change the label: the key of the worst case, or of the one attack."""
+        return next((key for key, attack in reversed(self.of_type(Attack).items()) if not attack.keeps_label), None)
 
     def sections(self) -> list[Section]:
         by_type: dict[type[Outcomes], dict[str, Outcomes]] = {}

@@ -64,7 +64,7 @@ class Comparison:
         head = printable(f"A: {summary['a']}. B: {summary['b']}. Seeds: {summary['seeds']}.")
         head += printable(f" From the records in {summary['results']}.") if summary.get("results") else ""
         foot = (
-            f"Accuracy and macro-F1 on each set, and robust accuracy under each attack, in percent.\n"
+            f"Accuracy and macro-F1 on each set, and robust or after-attack accuracy under each attack, in percent.\n"
             f"The 95% intervals and p-values are corrected for {len(summary['comparisons'])} set(s) and attack(s).\n"
             "`To tell` supposes that the difference seen is the true one."
         )
@@ -104,7 +104,7 @@ def _columns(record: Record) -> list[Column]:
     sets = {key: rows for key, rows in record.sets.items() if rows.name != "validation"} or record.sets
     columns = [Column(rows.name, "accuracy", (key,)) for key, rows in sets.items()]
     return columns + [
-        Column(f"attack {attack.name}", "robust-accuracy", (key,)) for key, attack in record.attacks.items()
+        Column(f"attack {attack.name}", attack.accuracy_metric, (key,)) for key, attack in record.attacks.items()
     ]
 
 

@@ -1,5 +1,6 @@
 """What the records show, in sentences that say no more than the paired intervals do."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from robench.reporting.tables import OUT_OF_DOMAIN, MethodResults, ResultTable
 from robench.stats.intervals import Estimate
 
 METHOD = (
-    "Each answer's intervals are corrected for its number of comparisons, so they can be wider than those below. "
+    "Each answer's intervals are corrected for its comparisons within a suite, so they can be wider than those below. "
     "A method with one seed gets no verdict."
 )
 
@@ -70,6 +71,10 @@ def _under_attack(metric: str) -> ColumnOf:
     return lambda table: Column("", metric, (key,)) if (key := table.example.headline_attack) else None
 
 
+def _under_other_attack(metric: str) -> ColumnOf:
+    return lambda table: Column("", metric, (key,)) if (key := table.example.other_attack) else None
+
+
 def _out_of_domain(table: ResultTable) -> Column | None:
     return next((column for column in table.headline if column.title == OUT_OF_DOMAIN), None)
 
@@ -81,10 +86,12 @@ def _agreement(table: ResultTable) -> Column:
 QUESTIONS: dict[str, list[tuple[str, Gains, str]]] = {
     "Does training on counterfactuals beat its control?": [
         ("In robust accuracy", _over_controls(_under_attack("robust-accuracy")), "percent"),
+        ("In after-attack accuracy", _over_controls(_under_other_attack("after-attack-accuracy")), "percent"),
         ("Out of domain", _over_controls(_out_of_domain), "percent"),
     ],
     "Does any sampler beat a random draw?": [
         ("In robust accuracy", _over_random(_under_attack("robust-accuracy")), "percent"),
+        ("In after-attack accuracy", _over_random(_under_other_attack("after-attack-accuracy")), "percent"),
         ("Out of domain", _over_random(_out_of_domain), "percent"),
     ],
     "How much of the gain on fixed pairs survives a fresh attack?": [
@@ -93,11 +100,12 @@ QUESTIONS: dict[str, list[tuple[str, Gains, str]]] = {
             _over_controls(lambda table: Column("", "transfer-flip-rate", tuple(table.example.of_type(Transfer)))),
             "percent",
         ),
-        ("In flips under a fresh attack", _over_controls(_under_attack("flip-rate")), "percent"),
+        ("In flips under a fresh attack", _over_controls(_under_other_attack("flip-rate")), "percent"),
     ],
     "Do explanations become more consistent?": [("In Kendall's tau", _over_controls(_agreement), "number")],
     "Do the methods that make no edits beat their control?": [
-        ("Out of domain", _over_controls(_out_of_domain, with_edits=False), "percent")
+        ("In robust accuracy", _over_controls(_under_attack("robust-accuracy"), with_edits=False), "percent"),
+        ("Out of domain", _over_controls(_out_of_domain, with_edits=False), "percent"),
     ],
 }
 
@@ -118,8 +126,8 @@ def _answer(gains: list[Gain], unit: str) -> str:
             names = ", ".join(escape(gain.name) for gain in decided)
             parts.append(f"**{verdict}**{among(len(decided))}, by {size}{points}, for {names}")
     if unsure := [gain.estimate for gain in gains if gain not in better + worse]:
-        _, lows, highs = zip(*unsure, strict=True)
-        parts.append(f"**cannot tell**{among(len(unsure))}, where the gain lies within {span(lows, highs)}{points}")
+        gain, loss = number(max(one.high for one in unsure), unit), number(-min(one.low for one in unsure), unit)
+        parts.append(f"**cannot tell**{among(len(unsure))}: no gain above {gain}{points}, and no loss above {loss}")
     return "; ".join(parts)
 
 
@@ -135,9 +143,8 @@ def findings(tables: Sequence[ResultTable]) -> list[str]:
     for question, measures in QUESTIONS.items():
         answers = []
         for title, gains_of, unit in measures:
-            if count := sum(len(gains_of(table, 1)) for table in fit):
-                answers.append(
-                    f"  - {title}: {_answer([gain for table in fit for gain in gains_of(table, count)], unit)}."
-                )
+            counts = Counter(table.example.suite for table in fit for _ in gains_of(table, 1))
+            if gains := [gain for table in fit for gain in gains_of(table, counts[table.example.suite] or 1)]:
+                answers.append(f"  - {title}: {_answer(gains, unit)}.")
         lines += [f"- {question}", *answers] if answers else []
     return ["## What the intervals support", "\n".join(lines), METHOD] if lines else []

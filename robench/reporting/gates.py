@@ -40,8 +40,10 @@ class Gate(NamedTuple):
             names = [name for name in tests if self.metric in sets[name]]
             is_of_sets = metrics[self.metric.replace("_", "-")].traits.on == "predictions"
             names += summary["missing"] if is_of_sets else []
+        hint = " (only --attack standard gives it; other attacks give after-attack-accuracy)"
+        hint = hint if self.metric == "robust_accuracy" else ""
         failures = (self._failure(name, sets.get(name, {})) for name in names)
-        return list(filter(None, failures)) if names else [f"{self.metric} was not measured"]
+        return list(filter(None, failures)) if names else [f"{self.metric} was not measured{hint}"]
 
     def _failure(self, name: str, figures: Summary) -> str | None:
         value, worst = figures.get(self.metric), figures.get("at_worst", {}).get(self.metric)

@@ -24,8 +24,9 @@ MARK = "<!-- Written by `robench leaderboard` from the records. Edits here are o
 FOREWORD = "foreword.md"
 PREAMBLE = """## How to read the tables
 
-- **Robust accuracy** is the share of attacked rows that a model gets right and keeps right under a fresh attack.
-  An attack's edits can change the meaning, so it understates robustness. Read it beside accuracy.
+- **Robust accuracy** is the share of rows that a model gets right, and keeps right under the worst combination found
+  of up to three edits that keep the label, such as typos. No method trains on the **unseen families** of edits.
+- **After-attack accuracy** is the same under an attack whose edits can change the label, so it understates robustness.
 - **Judged valid** is the share of flips whose edit keeps the label in an independent model's view, which can be wrong.
   The **perplexity ratio** is 1 for an edit as fluent as its original, and higher for a worse one.
 - A method's **control** is trained on the same rows, without edits or a loss of its own, for the same steps.

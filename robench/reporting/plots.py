@@ -75,7 +75,8 @@ def _accuracy_and_flips(frame: Frame) -> Plot | None:
                 if share and valid
                 else "not judged"
             )
-            points.append(Point(f"{method.name} ({judged})", accuracy, flips))
+            is_standard = attack != record.other_attack
+            points.append(Point(method.name if is_standard else f"{method.name} ({judged})", accuracy, flips))
     title = f"Accuracy on {record.sets[record.main_key].name} against flip rate, in percent"
     return (
         Plot("scatter", "Accuracy against flip rate", title, "Flip rate under a fresh attack (lower is better)", points)

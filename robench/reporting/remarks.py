@@ -13,9 +13,14 @@ def setting(table: ResultTable) -> str:
     record = table.example
     parts = [f"Base model: {record.base_model.name}."]
     if attacks := list(record.attacks.values()):
-        names, judge = ", ".join(attack.name for attack in attacks), attacks[0].judge
-        parts.append(f"Attack: {names}, on {len(attacks[0].ids)} rows of {record.sets[record.main_key].name}.")
-        parts.append(f"Flips are model-judged by {judge.title}." if judge else "Flips are not judged.")
+        for keeps_label in dict.fromkeys(attack.keeps_label for attack in attacks):
+            first, *others = (attack for attack in attacks if attack.keeps_label == keeps_label)
+            names = ", ".join(attack.name for attack in (first, *others))
+            parts.append(f"Attack: {names}, on {len(first.ids):,} rows of {record.sets[record.main_key].name}.")
+            if not keeps_label:
+                parts.append(
+                    f"Flips are model-judged by {first.judge.title}." if first.judge else "Flips are not judged."
+                )
     if changes := assignments(record.changes_besides_model):
         parts.append(f"Changed: {', '.join(changes)}.")
     return " ".join([*parts, f"Run on {record.environment.device} in {record.environment.precision}."])
@@ -39,6 +44,7 @@ def _twins(table: ResultTable) -> list[str | None]:
 
 def _unseen_attacks(run: Record) -> str | None:
     trained, names = run.trained_on_candidates_from, [attack.name for attack in run.attacks.values()]
+    names = [name for name in names if name != "standard"]  # whose unseen families have a column
     if not trained or len(names) < 2:
         return None
     unseen = [name for name in names if set(trained).isdisjoint(run.generators[name].candidates_from)]

@@ -1,13 +1,14 @@
 """One record's figures as plain data and as terminal tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from robench.evaluation.accuracy import Predictions
 from robench.evaluation.agreement import Agreement
-from robench.evaluation.attack import Attack
+from robench.evaluation.attack import MAY_CHANGE_LABEL, Attack
+from robench.evaluation.families import Family
 from robench.evaluation.outcomes import Column, Outcomes, title_of
 from robench.evaluation.transfer import Transfer
 from robench.metrics import mean
@@ -22,15 +23,15 @@ Summary = dict[str, Any]
 """A JSON document, whose keys the manual gives."""
 
 
-def _figures(record: Record, columns: Sequence[Column]) -> Summary:
-    measured = {column.metric.replace("-", "_"): column.read(record.outcomes) for column in columns}
+def _figures(outcomes: Mapping[str, Outcomes], columns: Sequence[Column]) -> Summary:
+    measured = {column.metric.replace("-", "_"): column.read(outcomes) for column in columns}
     estimates = {name: value and estimate([value]) for name, value in measured.items()}
     values = {name: figure.value if figure else None for name, figure in estimates.items()}
     return values | {"intervals": {name: [figure.low, figure.high] for name, figure in estimates.items() if figure}}
 
 
 def _metrics(record: Record, key: str) -> Summary:
-    return _figures(record, record.outcomes[key].metric_columns(key))
+    return _figures(record.outcomes, record.outcomes[key].metric_columns(key))
 
 
 def _per_class(rows: Predictions) -> Summary:
@@ -68,7 +69,7 @@ def _set(record: Record, key: str, rows: Predictions) -> Summary:
         "per_class": _per_class(rows),
         "slices": {
             name: {
-                column.title: {"n": values.codes.count(code), **_figures(record, [column])}
+                column.title: {"n": values.codes.count(code), **_figures(record.outcomes, [column])}
                 for code, column in enumerate(rows.slice_columns(key, name))
             }
             for name, values in rows.slices.items()
@@ -88,30 +89,63 @@ def _attack(record: Record, key: str, attack: Attack) -> Summary:
     }
 
 
+def family_figures(families: Mapping[str, Family]) -> Summary:
+    return {
+        family.name: {"kind": family.family_kind or "group", "n": int(family.has_edits.sum())}
+        | _figures(families, family.metric_columns(key))
+        for key, family in families.items()
+    }
+
+
+def family_table(families: Summary) -> str:
+    """The weakest first, then the groups."""
+    is_labelled = all("everyday_accuracy" in figures for figures in families.values())
+    shown = {"unedited_accuracy": "Accuracy", "everyday_accuracy": "After one edit", "worst_case_accuracy": "At worst"}
+    shown = (shown if is_labelled else {"worst_case_flip_rate": "Flips at worst"}) | {
+        "everyday_flip_rate": "One edit flips"
+    }
+    order = sorted(
+        families, key=lambda name: (families[name]["kind"] == "group", -families[name]["worst_case_flip_rate"])
+    )
+    kinds = {"words": "words (apart)"}
+    rows = [
+        [name, kinds.get(figures["kind"], figures["kind"]), str(figures["n"]), *(_shown(figures, key) for key in shown)]
+        for name, figures in zip(order, map(families.__getitem__, order), strict=True)
+    ]
+    return terminal_table([["Family", "Kind", "Rows", *shown.values()], *rows])
+
+
 def summarise(record: Record) -> Summary:
     """What `evaluate --json` prints. The attacked set also carries the figures of its attack and its pairs."""
     sets = {rows.name: _set(record, key, rows) for key, rows in record.sets.items()}
     main, agreements = sets[record.sets[record.main_key].name], record.of_type(Agreement)
-    sizes = {record.headline_attack: "attacked", next(iter(agreements), None): "explained_pairs"}
-    sizes |= dict.fromkeys(record.of_type(Transfer), "transfer_pairs")
-    for key, outcomes in record.outcomes.items():
-        if key in sizes or not isinstance(outcomes, Predictions | Attack | Agreement):
-            figures = _metrics(record, key)
-            main["intervals"] |= figures.pop("intervals")
-            main |= figures | ({sizes[key]: len(outcomes.ids)} if key in sizes else {})
-        if key in sizes and isinstance(outcomes, Attack):
+    # Where two have a figure of one name, such as the flip rate, the later one's stands.
+    sizes = {record.other_attack: "attacked", record.headline_attack: "attacked"}
+    sizes |= {next(iter(agreements), None): "explained_pairs"} | dict.fromkeys(
+        record.of_type(Transfer), "transfer_pairs"
+    )
+    own_kinds = Predictions | Attack | Agreement | Family
+    for key in filter(
+        None, [*sizes, *(key for key, rows in record.outcomes.items() if not isinstance(rows, own_kinds))]
+    ):
+        outcomes, figures = record.outcomes[key], _metrics(record, key)
+        main["intervals"] |= figures.pop("intervals")
+        main |= figures | ({sizes[key]: len(outcomes.ids)} if key in sizes else {})
+        if isinstance(outcomes, Attack):
             worst = outcomes.at_worst().totals()
             main["not_attacked"] = int(outcomes.not_attacked.sum())
-            main["at_worst"] = {
+            main["at_worst"] = main.get("at_worst", {}) | {
                 name.replace("-", "_"): worst[name] for name in worst if metrics[name].traits.needs_attack
             }
+    if families := record.of_type(Family):
+        main["families"] = family_figures(families)
     return {
         "model": record.base_model.model_dump(),
         "sets": sets,
         "attacks": {attack.name: _attack(record, key, attack) for key, attack in record.attacks.items()},
         "agreements": {
             key: _metrics(record, key)
-            | {"top_k": {str(k.part): _figures(record, [k]) for k in pairs.top_k_columns(key)}}
+            | {"top_k": {str(k.part): _figures(record.outcomes, [k]) for k in pairs.top_k_columns(key)}}
             for key, pairs in agreements.items()
         },
         "missing": record.missing,
@@ -147,13 +181,10 @@ def for_terminal(record: Record, summary: Summary) -> str:
         for name, levels in figures["slices"].items():
             parts = [[level, str(row["n"]), _shown(row, "accuracy")] for level, row in levels.items()]
             blocks.append(terminal_table([["Split" if name == "_part" else name, "Rows", "Accuracy"], *parts]))
-    others = record.model_copy(
-        update={"outcomes": {key: rows for key, rows in record.outcomes.items() if key not in record.sets}}
-    )
-    for heading, columns, *_ in others.sections():
-        blocks.append(
-            _block(
-                heading, [(column.title, cell(table.methods[0].estimate(column), column.unit)) for column in columns]
-            )
-        )
+    others = {key: rows for key, rows in record.outcomes.items() if not isinstance(rows, Predictions | Family)}
+    for heading, columns, explanation, _ in record.model_copy(update={"outcomes": others}).sections():
+        lines = [(column.title, cell(table.methods[0].estimate(column), column.unit)) for column in columns]
+        blocks.append(_block(heading, lines) + (f"\n  {explanation}" if explanation == MAY_CHANGE_LABEL else ""))
+    if families := summary["sets"][record.sets[record.main_key].name].get("families"):
+        blocks.append(family_table(families))
     return "\n\n".join([*blocks, "Rates are in percent, with 95% intervals."])

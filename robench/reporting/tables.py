@@ -5,7 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
-from robench.evaluation.outcomes import Column, Section
+from robench.evaluation.attack import Attack
+from robench.evaluation.families import UNSEEN
+from robench.evaluation.outcomes import Column, Section, title_of
 from robench.records.record import Record
 from robench.reporting.backdoor import backdoor_in
 from robench.stats.intervals import Estimate, Measured, difference, estimate
@@ -59,7 +61,9 @@ def _headline(record: Record) -> list[Column]:
     accuracy = Column(f"Accuracy, {record.sets[record.main_key].name}", "accuracy", (record.main_key,))
     beyond = [Column(OUT_OF_DOMAIN, "accuracy", outside)] if outside else []
     if attack := record.headline_attack:
-        return [Column("Robust accuracy", "robust-accuracy", (attack,)), accuracy, *beyond]
+        metric, unseen = record.of_type(Attack)[attack].accuracy_metric, f"family:{UNSEEN}"
+        held_out = [Column("Unseen families", "worst-case-accuracy", (unseen,))] if unseen in record.outcomes else []
+        return [Column(title_of(metric), metric, (attack,)), accuracy, *beyond, *held_out]
     return [*beyond, accuracy]
 
 

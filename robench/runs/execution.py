@@ -17,7 +17,7 @@ from robench.hashing import source_version
 from robench.notes import note
 from robench.records.record import Environment, GeneratorInfo, Named, PoolInfo, Record, Round
 from robench.runs.planner import Run
-from robench.stages.generate import Generate, Generator
+from robench.stages.generate import Generate, Generator, for_training
 from robench.stages.inputs import Inputs
 from robench.stages.predict import Predict
 from robench.stages.train import Train
@@ -99,7 +99,7 @@ class Execution:
         for stage in in_order(run.stages):
             timings[stage.kind] += executor.seconds(stage)
         measured = {planned.key: outcomes for planned in run.measurements if (outcomes := planned.collect(executor))}
-        generator, pool = run.plan.method.generator, inputs.pool if run.trainings else None
+        generator, pool = run.plan.method.generator, run.trainings[0].pool if run.trainings else None
         record = Record(
             run_id=run.run_id,
             table_id=run.planner.table_id,
@@ -119,7 +119,7 @@ class Execution:
             components={"code": source_version(), **registry.plugin_versions()},
             generators=generators_of(run),
             pool=PoolInfo(rows=len(pool), digest=pool.key, counts=dict(pool.counts)) if pool else None,
-            trained_on_candidates_from=inputs.generator(generator).recipe.sources if generator else None,
+            trained_on_candidates_from=inputs.generator(for_training(generator)).recipe.sources if generator else None,
             environment=Environment.model_validate(executor.runtime.describe()),
             missing={name: where for name, where in inputs.sets.missing.items() if name in inputs.job.measured},
             rounds=[_round(executor, training) for training in run.trainings],

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from robench.config.base import Choice, portable
-from robench.config.suite import Suite
+from robench.config.suite import Suite, is_english
 from robench.data.rows import Example, Rows
 from robench.engine.executor import Given
 from robench.engine.stage import MODEL_CODE, Model, Results, Seed
@@ -15,6 +16,7 @@ from robench.hashing import code_version, digest
 from robench.models.backends import open_classifier
 from robench.models.chat import RemoteWriter
 from robench.models.checkpoints import Checkpoint
+from robench.registry import generators
 from robench.stages.predict import RowStage
 from robench.stages.sample import Sample
 from robench.text.lexicons import lexicon
@@ -49,9 +51,30 @@ class Generator:
         return digest(self.identity, code_version(*WRITER_CODE) if self.recipe.search.writer else None)
 
     @property
+    def usual_goal(self) -> Goal:
+        """An edit that keeps the label and mends a wrong answer is no failure."""
+        return "miss" if self.recipe.keeps_label else "flip"
+
+    @property
     def substitutes(self) -> list[str]:
         stand_ins = lexicon(self.lexicon_name).substitutes
         return [*self.recipe.substitutes, *(text for need, text in stand_ins.items() if need in self.recipe.needs)]
+
+
+def for_training(choice: Choice) -> Choice:
+    """No trainer gets an edit that the standard test uses."""
+    return Choice.model_validate(choice.model_dump() | {"training": True}) if choice.name == "standard" else choice
+
+
+def in_suite(choice: Choice, suite: Suite) -> Choice:
+    """The standard test with the suite's settings for it."""
+    if choice.name != "standard":
+        return choice
+    own = choice.resolved(generators).parameters
+    exhaustive = own["exhaustive"] or (suite.attack.exhaustive and not own["training"])
+    without = sorted({*cast(list[str], own["without"]), *suite.attack.without})
+    changes = {"exhaustive": exhaustive, "without": without, "english": own["english"] and is_english(suite.language)}
+    return Choice.model_validate(choice.model_dump() | changes)
 
 
 def models_of(recipe: Recipe, suite: Suite) -> dict[str, str]:
@@ -69,11 +92,15 @@ class Generate(RowStage[Case]):
     """Of the rows. Without one, all are edited."""
     goal: Goal
     stream: Seed
-    code = (*MODEL_CODE, "generators/**/*.py", "explainers/*.py", "text/*.py", *HELPER_CODE)
+    code = (*MODEL_CODE, "generators/**/*.py", "perturbations/*.py", "explainers/*.py", "text/*.py", *HELPER_CODE)
 
     @property
     def size(self) -> int:
         return self.sample.count if self.sample else len(self.rows)
+
+    @property
+    def passes(self) -> float:
+        return self.size * (5 if self.generator.recipe.search.is_noise else 40)
 
     def examples(self, results: Results) -> Sequence[Example]:
         return [self.rows.examples[index] for index in results[self.sample]] if self.sample else self.rows.examples
@@ -86,7 +113,7 @@ class Generate(RowStage[Case]):
             from robench.models.sentence_encoder import SentenceEncoder
 
             lexicon(generator.lexicon_name).load(recipe.needs)
-        models = Models(given.classifier(self.model), lexicon(generator.lexicon_name))
+        models = Models(given.classifier(self.model), lexicon(generator.lexicon_name), given.runtime.characters_at_once)
         loaders = {"masked_lm": MaskedLM, "encoder": SentenceEncoder, "checker": open_classifier, "writer": LocalWriter}
         for role, checkpoint in generator.models.items():
             setattr(models, role, given.helper(loaders[role], checkpoint))

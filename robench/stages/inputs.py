@@ -1,6 +1,7 @@
 """Find and check everything that a job will use, before any compute."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
@@ -13,7 +14,7 @@ from robench.config.suite import BaseRecipe, Suite, is_english
 from robench.data.draws import draw
 from robench.data.labels import name_model_labels
 from robench.data.rows import Rows
-from robench.data.sets import load_sets
+from robench.data.sets import drawn, load_sets
 from robench.engine.stage import Model
 from robench.errors import InputError, Problems, listing, unknown
 from robench.generators.parts import Recipe
@@ -22,8 +23,9 @@ from robench.hashing import digest, file_digest
 from robench.judges.inference import CLASSES
 from robench.models.backends import ModelSource, SavedModel, find_model
 from robench.models.checkpoints import ENCODERS, Checkpoint, VectorFile, core_type, find_checkpoint, share_weights
+from robench.perturbations.neighbourhood import edits_version
 from robench.registry import Bound
-from robench.stages.generate import Generator, models_of
+from robench.stages.generate import Generator, for_training, in_suite, models_of
 from robench.stages.judge import ReadyJudge, prepare_judge, require_classes
 from robench.stages.reviewed import Reviewed, load_reviewed
 from robench.stages.train import Train, Untrained
@@ -67,6 +69,8 @@ class Inputs:
         self._reviewed: dict[str, Reviewed] = {}
         self._generators: dict[str, Generator] = {}
         self._victim: Checkpoint | None = None
+        self._pool: Rows | None = None
+        self._pools: dict[int, Rows] = {}
         self.sets = load_sets(self.suite, self._wanted_sets(trains), problems)
         self.main, self.main_source = job.measured[0], job.suite.sources[job.measured[0]]
         self._fixed_rows: dict[int, Rows] = {}
@@ -75,14 +79,14 @@ class Inputs:
         with problems.noting():
             self._find_model()
         substitutions = [self.suite.agreement.substitutions] if self.suite.agreement.rows else []
-        for choice in [*self.suite.attacks, *generators, *substitutions]:
+        for choice in [*self.suite.attacks, *map(for_training, generators), *substitutions]:
             self._prepare(choice, problems)
         with problems.noting():
             for choice in self.suite.agreement.explainers if self.suite.agreement.rows else []:
                 self._check_explainer(choice.bind(registry.explainers))
         self.judge: ReadyJudge | None = None
         with problems.noting("The judge (--set judge=none does without)"):
-            if self.suite.attacks:
+            if not all(generator.recipe.keeps_label for generator in self.attacks):
                 consulted = [model for generator in self._generators.values() for model in generator.models.values()]
                 self.judge = prepare_judge(self.suite, self.checkpoint, [*filter(None, [self._victim]), *consulted])
         with problems.noting():
@@ -164,20 +168,30 @@ class Inputs:
     def generator(self, choice: Choice) -> Generator:
         return self._generators[choice.bind(registry.generators).identity]
 
+    @property
+    def attacks(self) -> list[Generator]:
+        ready = (self._generators.get(choice.bind(registry.generators).identity) for choice in self.suite.attacks)
+        return list(filter(None, ready))
+
+    def attacked_rows(self, attack: Generator) -> Rows:
+        if attack.recipe.keeps_label:
+            return self.fixed_rows(self.suite.attack.rows or self.suite.attacked_rows or 1000)
+        return self.fixed_rows(self.suite.attacked_rows or 200)
+
     def _prepare(self, choice: Choice, problems: Problems) -> None:
         suite, recipe = self.suite, None
         with problems.noting():
-            bound = choice.bind(registry.generators)
-            limits = Limits(suite.editable_fields, suite.edit.max_share, suite.edit.max_queries)
-            title = (
-                choice.title
-                if choice.name == "recipe"
-                else choice.resolved(registry.generators).brief(registry.generators).title
+            identity, registered = choice.bind(registry.generators).identity, registry.generators
+            title = choice.title if choice.name == "recipe" else choice.resolved(registered).brief(registered).title
+            choice = in_suite(choice, suite).resolved(registered)
+            bound, limits = (
+                choice.bind(registered),
+                Limits(suite.editable_fields, suite.edit.max_share, suite.edit.max_queries),
             )
             recipe = self._checked(bound(), title)
-        if not recipe or bound.identity in self._generators:
+        if not recipe or identity in self._generators:
             return
-        choice, models = choice.resolved(registry.generators), dict[str, Checkpoint]()
+        models: dict[str, Checkpoint] = {}
         resources = {path.name: file_digest(path) for part in recipe.parts for path in part.files}
         for role, name in models_of(recipe, suite).items():
             with problems.noting():
@@ -185,6 +199,8 @@ class Inputs:
         with problems.noting():
             if recipe.needs & LEXICAL_NEEDS:
                 resources[suite.lexicon] = lexicon(suite.lexicon).require(recipe.needs)
+        if recipe.keeps_label:
+            resources["edits"] = edits_version(recipe.search.families)
         versions = [part and part.component.plugin_version for part in (bound, recipe.search.explainer)]
         if any(versions) or choice.name == "recipe":
             # A recipe may be built of any registered part, and nothing says what a plugin does with a path.
@@ -192,7 +208,7 @@ class Inputs:
                 filter(None, (part.plugin_version for kind in _PARTS_OF_RECIPES for part in kind.all().values()))
             )
             resources["plugins"] = digest(versions, digest(parts), *([choice] if parts or any(versions) else []))
-        self._generators[bound.identity] = Generator(title, choice, recipe, limits, suite.lexicon, models, resources)
+        self._generators[identity] = Generator(title, choice, recipe, limits, suite.lexicon, models, resources)
 
     def _checked(self, recipe: object, title: str) -> Recipe:
         if not isinstance(recipe, Recipe):
@@ -200,7 +216,7 @@ class Inputs:
         if _needs_english(recipe) and not is_english(self.suite.language):
             raise InputError(
                 f"{title} knows only English, and the language is {self.suite.language!r}. "
-                "Use guided-multilingual or typos, or a recipe of your own without the English constraints."
+                "Use standard or guided-multilingual, or a recipe of your own without the English constraints."
             )
         if "gradients" in recipe.needs and self.model and not self.model.has_gradients:
             raise InputError(
@@ -271,7 +287,18 @@ class Inputs:
 
     @property
     def pool(self) -> Rows:
-        return self.sets.drawn["train"]
+        return self._pool or self.sets.drawn["train"]
+
+    def for_seed(self, seed: int | None) -> "Inputs":
+        """With that seed's pool, unless the base model was trained on the pool itself."""
+        suite, seeded = self.suite, copy(self)
+        if seed and suite.train and suite.pool_by_seed and (suite.model or not suite.base or suite.base.rows != "pool"):
+            if seed not in self._pools:
+                self._pools[seed] = drawn(
+                    self.sets.whole["train"], suite.train.limit, suite.train, suite, f"pool {seed}"
+                )
+            seeded._pool = self._pools[seed]
+        return seeded
 
     def fixed_rows(self, size: int) -> Rows:
         """Of the main set: the same for every model."""

@@ -48,6 +48,7 @@ class Verdicts(RowStage[Verdict]):
     pairs: Generate
     judge: ReadyJudge
     kind = "judge"
+    passes_a_row = 5
     code = (*MODEL_CODE, "judges/*.py", "text/edits.py", "models/language_model.py", "generators/driver.py")
 
     def compute_rows(self, given: Given, examples: Sequence[Example], shard: slice) -> list[Verdict]:
@@ -74,8 +75,8 @@ class Verdicts(RowStage[Verdict]):
 
 
 def judge_flips(pairs: Generate, judge: ReadyJudge | None) -> Verdicts | None:
-    title = f"Judging the flips of: {pairs.title}"
-    return Verdicts(title=title, rows=pairs.rows, pairs=pairs, judge=judge) if judge else None
+    title, needs_one = f"Judging the flips of: {pairs.title}", not pairs.generator.recipe.keeps_label
+    return Verdicts(title=title, rows=pairs.rows, pairs=pairs, judge=judge) if judge and needs_one else None
 
 
 def require_classes(model: Checkpoint, wanted: Sequence[str], user: str) -> None:

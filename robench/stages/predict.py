@@ -1,7 +1,7 @@
 """Stages that pass rows through a classifier."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,12 @@ class RowStage(Stage[Item]):
     """A stage that gives one item for each of its rows."""
 
     rows: Rows
+    passes_a_row: ClassVar[float] = 1
+    """About what a row costs, in passes through the classifier. Only estimates of time go by it."""
+
+    @property
+    def passes(self) -> float:
+        return self.size * self.passes_a_row
 
     def compute_rows(self, given: Given, examples: Sequence[Example], shard: slice) -> Sequence[Item]:
         raise NotImplementedError

@@ -26,6 +26,7 @@ from robench.traits import TrainerTraits
 if TYPE_CHECKING:
     from robench.models.loading import Network, Tokenizer
     from robench.models.network_classifier import NetworkClassifier
+    from robench.models.runtime import Runtime
 
 TRAINING_CODE = ("trainers.py", "training/*.py", "methods/luu.py", "models/starts.py", "text/vectors.py")
 
@@ -72,6 +73,23 @@ class Train(Training):
     @property
     def model(self) -> Model:
         return Model(self, self.start.outputs, self.start.max_length)
+
+    @property
+    def passes(self) -> float:
+        return 5 * (self.stop or self.training.steps) * self.training.batch_size
+
+    def untrained_classifier(self, runtime: "Runtime") -> "NetworkClassifier":
+        """As fast as the base model that this will train."""
+        from robench.models.gradients import classifier_of
+        from robench.models.starts import new_network, seeded
+
+        start = self.start
+        assert isinstance(start, Untrained)
+        with seeded(0):
+            parts = new_network(
+                start.start, start.network, start.layers, start.outputs, [row.fields for row in start.rows.examples]
+            )
+        return classifier_of(*parts, start.outputs, runtime, start.max_length)
 
     def sampled(self, results: Results) -> list[tuple[str, Sampled]]:
         """The rows that were sampled or reviewed, each with its id."""

@@ -34,7 +34,9 @@ def _p_value(value: float, spread: Spread) -> float:
 def _needed(value: float, spread: Spread, rows: int, alpha: float) -> list[dict[str, int]]:
     def suffices(times: float, seeds: int) -> bool:
         from_seeds = spread.from_seeds * spread.seeds / seeds
-        larger = Spread(spread.from_rows / times, spread.groups * times, from_seeds, seeds, spread.from_counts)
+        larger = Spread(
+            spread.from_rows / times, spread.groups * times, from_seeds, seeds, spread.from_counts, rows * times
+        )
         return DETECTABLE_HALF_WIDTHS * larger.half_width(alpha) <= abs(value)
 
     factors: Any = np.geomspace(1, MOST_TIMES_THE_ROWS, 200)

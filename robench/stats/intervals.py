@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import chdtri, stdtrit
 
 from robench.metrics import Statistic
 
 # A true difference of this many half-widths is found four times in five: (1.96 + 0.84) / 1.96.
 DETECTABLE_HALF_WIDTHS = 1.43
+SPREAD_BOUND = 0.88
 
 
 class Estimate(NamedTuple):
@@ -73,22 +74,28 @@ class Spread(NamedTuple):
     from_seeds: float
     seeds: int
     from_counts: float = 0
+    rows: float = 0
 
     @property
     def variance(self) -> float:
         return self.from_rows + self.from_seeds
 
     def quantile(self, alpha: float = 0.05) -> float:
-        """Student's t for each of the two parts, weighted by its variance."""
-        for_rows = -float(stdtrit(max(self.groups - 1, 1), alpha / 2))
-        if not self.from_seeds:
-            return for_rows
-        for_seeds = -float(stdtrit(self.seeds - 1, alpha / 2))
-        return ((for_rows**2 * self.from_rows + for_seeds**2 * self.from_seeds) / self.variance) ** 0.5
+        """Student's t at Satterthwaite's degrees of freedom."""
+        freedom = max(self.groups - 1, 1)
+        if self.from_seeds:
+            # Two or three seeds often understate their spread, which would also overstate the freedom: intervals
+            # then cover 90%. So here the spread counts at its upper confidence bound.
+            at_most = self.from_seeds * (self.seeds - 1) / float(chdtri(self.seeds - 1, SPREAD_BOUND))
+            freedom = (self.from_rows + at_most) ** 2 / (self.from_rows**2 / freedom + at_most**2 / (self.seeds - 1))
+        return -float(stdtrit(freedom, alpha / 2))
 
     def half_width(self, alpha: float = 0.05) -> float:
-        # As if one more group had gone each way (Bonett and Price), so that no disagreement is not taken for certainty.
-        return self.quantile(alpha) * (self.variance + self.from_counts * 2 / (self.groups + 2) ** 2) ** 0.5
+        # The Bonett-Price adjustment, without which no disagreement would give an interval of no width.
+        by_row, by_group = (
+            self.from_counts * 2 / (size + 2) ** 2 for size in (max(self.rows, self.groups), self.groups)
+        )
+        return self.quantile(alpha) * max(self.variance + by_row, by_group) ** 0.5
 
 
 def _spread(values: np.ndarray, deviations: np.ndarray, groups: int, from_counts: float) -> Spread:
@@ -127,7 +134,7 @@ def paired(runs: Sequence[Measured], controls: Sequence[Measured]) -> tuple[floa
     values = np.array([run.value - control.value for run, control in pairs])
     deviations = np.array([run.deviations - control.deviations for run, control in pairs])
     groups = min(each.groups for each in (*runs, *controls))
-    return float(values.mean()), _spread(values, deviations, groups, runs[0].from_counts)
+    return float(values.mean()), _spread(values, deviations, groups, runs[0].from_counts)._replace(rows=runs[0].rows)
 
 
 def difference(runs: Sequence[Measured], controls: Sequence[Measured], comparisons: int = 1) -> Estimate:

@@ -58,3 +58,25 @@ def lemmas_of(senses: frozenset[str]) -> frozenset[str]:
     from nltk.corpus import wordnet
 
     return frozenset(name.casefold() for sense in senses for name in wordnet.synset(sense).lemma_names())
+
+
+def is_entry(name: str) -> bool:
+    return bool(_senses(name.lower()))
+
+
+@lru_cache(maxsize=100_000)
+def _usual_sense(word: str, tag: str) -> Any:
+    """The sense of two thirds of the word's uses in WordNet's tagged texts, if it has one."""
+    from nltk.corpus import wordnet
+
+    lemmas = wordnet.lemmas(word, TAGS[tag])
+    uses = [lemma.count() for lemma in lemmas]
+    return lemmas[uses.index(max(uses))].synset() if sum(uses) and 3 * max(uses) >= 2 * sum(uses) else None
+
+
+def close_synonyms(word: str, tag: str) -> list[str]:
+    sense = _usual_sense(word, tag)
+    others = (
+        [name for name in sense.lemma_names() if name.isalpha() and name.islower() and name != word] if sense else []
+    )
+    return [other for other in others if _usual_sense(other, tag) == sense]

@@ -18,6 +18,8 @@ from robench.training.trainee import Trainee
 MAX_GRADIENT_NORM = 1.0
 # Each part of a batch writes a gradient for every weight, which costs about as much as this many tokens.
 TRAINING_OVERHEAD = 400
+PACKED_TIMES = 4
+"""Where the layers skip padding, a part may hold this many times as much of it, and of tokens."""
 
 
 class Replay(NamedTuple):
@@ -62,7 +64,8 @@ def accumulate_gradient(
 
     def attempt() -> None:
         _clear_gradients(classifier)
-        for part in runtime.batches(lengths, classifier.batch_kinds(tokens), overhead=TRAINING_OVERHEAD):
+        times = PACKED_TIMES if classifier.layers.is_packed else 1
+        for part in runtime.batches(lengths, classifier.batch_kinds(tokens), times * TRAINING_OVERHEAD, times):
             lessons = [batch[index] for index in part]
             for losses in course.losses(model, lessons):
                 loss = (losses * losses.new_tensor([lesson.weight for lesson in lessons])).sum() / divisor

@@ -7,8 +7,9 @@ base:
 max_length: 50
 notice: A Hub model's embedding table, under an LSTM or a CNN, is a substitute for the GoogleNews word2vec vectors.
 
-attacks: [textfooler, pwws, genetic, iga, pso, clare, bae]
+attacks: [standard, textfooler, pwws, genetic, iga, pso, clare, bae]
 attacked_rows: 100
+attack: {rows: 1000}
 agreement:
   rows: 100
   explainer: [integrated-gradients, {name: lime, samples: 200}]
@@ -32,6 +33,7 @@ presets:
     test_rows: 60
     edit: {max_queries: 150}
     attacked_rows: 4
+    attack: {rows: 12}
     agreement: {rows: 4}
     method: {sample: 12, training: {steps: 4, batch_size: 16, warmup_steps: 1}}
   laptop:

@@ -51,7 +51,7 @@ def test_evaluate_gives_per_class_figures_slices_and_counts(cli, model, write_cs
         (["--fail-over", "reviews.macro_f1=0.5"], 1, "macro_f1 on reviews is 1.0000, over 0.5"),
         (["--fail-under", "robust-accuracy=0"], 1, "robust_accuracy was not measured"),
         (["--fail-under", "other.accuracy=0"], 1, "not measured on other"),
-        (["--attack", "guided", "--fail-under", "robust_accuracy=0.9"], 1, "robust_accuracy on reviews is 0."),
+        (["--attack", "standard", "--fail-under", "robust_accuracy=0.9"], 1, "robust_accuracy on reviews is 0."),
         (["--attack", "typos", "--fail-over", "flip-rate=0.9"], 0, ""),
         (["--fail-under", "accuracy=90"], 2, "Rates run from 0 to 1"),
         (["--fail-under", "accuracy=nan"], 2, "must be a number"),
@@ -212,7 +212,9 @@ def test_a_fetched_folder_is_enough_without_the_hub(shared_data, nltk_data, tmp_
     assert [each["key"] for each in json.loads(offline)["plan"]] == [each["key"] for each in here.plan]
 
 
-@pytest.mark.parametrize("kind", ["samplers", "generators", "trainers", "explainers", "metrics", "suites", "baselines"])
+@pytest.mark.parametrize(
+    "kind", ["samplers", "generators", "perturbations", "trainers", "explainers", "metrics", "suites", "baselines"]
+)
 def test_list(cli, kind):
     entries = json.loads(cli("list", kind, "--json").stdout)
     assert entries and all(each["name"] and each["summary"] for each in entries)

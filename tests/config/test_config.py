@@ -18,7 +18,15 @@ def test_every_preset_of_a_shipped_suite_is_valid(name):
 def test_the_paper_preset_has_luus_sizes():
     suite, _ = load_suite("nli-ood", "paper", {})
     assert (suite.model, suite.method.sample) == ("FacebookAI/roberta-large-mnli", 1200)
-    assert list(suite.tests) == ["mnli-matched", "anli", "diagnostics", "hans", "fever-nli"]
+    assert list(suite.tests) == [
+        "mnli-matched",
+        "anli",
+        "diagnostics",
+        "hans",
+        "advglue",
+        "advglue-originals",
+        "fever-nli",
+    ]
     assert not any(test.limit for test in suite.tests.values())
 
 
@@ -36,7 +44,7 @@ def test_a_suite_extends_another_and_its_own_settings_hold_in_every_preset(tmp_p
 def test_yes_and_no_are_labels_not_booleans():
     Path("a.yaml").write_text("model: m\nlabels: [No, yes]\nlanguage: no\ntests: {t: {file: a.csv, text: 0, label: 1}}")
     suite, _ = load_suite("a.yaml", None, {})
-    assert (suite.labels, suite.language, suite.attacks[0].name) == (["no", "yes"], "no", "guided-multilingual")
+    assert (suite.labels, suite.language, suite.attacks[0].name) == (["no", "yes"], "no", "standard")
 
 
 @pytest.mark.parametrize(

@@ -140,7 +140,7 @@ def test_no_demo_template_stands_in_two_splits():
     [
         ("nli-ood", {"mnli-matched": 9815, "anli": 3200, "diagnostics": 1104, "hans": 30000, "fever-symmetric": 717}),
         ("sentiment-ood", {"tweeteval": 12284, "imdb": 25000, "fiqa": 674, "stock-tweets": 1300, "phrasebank": 4846}),
-        ("sst2-ood", {"sst2": 872, "advglue": 148, "imdb-contrast": 976, "imdb-counterfactual": 976}),
+        ("sst2-ood", {"sst2": 872, "advglue": 131, "imdb-contrast": 976, "imdb-counterfactual": 976}),
     ],
 )
 def test_shipped_suites_load_their_published_rows(shared_data, name, sizes):

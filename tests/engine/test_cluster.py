@@ -164,3 +164,17 @@ def test_a_damaged_checkpoint_is_trained_again(suite):
     Store().path("runs", f"{results.records[0].run_id}.json").write_text("{")
     robench.run(suite, trainer="clean", controls=False)
     assert (robench.export(results.paths[0], "out") / "model.safetensors").read_bytes() == whole
+
+
+def test_one_command_fills_the_cores_and_gives_the_records_of_one_thread(
+    suite, plugin, monkeypatch, results_in, capsys
+):
+    expected = robench.run(suite, **GRID, out="here")
+    monkeypatch.setenv("ROBENCH_CACHE", "other-store")
+    monkeypatch.setattr("robench.api.local.WORTH_WORKERS", 0)
+    monkeypatch.setattr("robench.engine.pool.WORKER_BYTES", 1)
+    torch.set_num_threads(2)
+    with pytest.raises(RunsFailed, match=r"(?s)2 of 9 runs failed.*ZeroDivisionError") as raised:
+        robench.run(suite, **GRID | {"trainer": ["faulty", *GRID["trainer"]]}, out="there")
+    assert results_in(sorted(raised.value.results.paths)) == results_in(sorted(expected.paths))
+    assert "\n[1/" in capsys.readouterr().err

@@ -51,7 +51,7 @@ def test_attack_metrics_by_hand():
     )
     assert found.totals() == pytest.approx(
         {
-            "robust-accuracy": 1 / 5,
+            "after-attack-accuracy": 1 / 5,
             "flip-rate": 3 / 5,
             "success-rate": 2 / 3,
             "flip-rate-when-wrong": 1 / 2,

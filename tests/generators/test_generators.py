@@ -193,7 +193,7 @@ def test_a_black_box_function(generate):
 def test_english_components_refuse_another_language(generate):
     with pytest.raises(InputError, match=r"knows only English.*guided-multilingual"):
         generate("guided", language="de")
-    assert generate(None, language="de").summary["generator"] == "guided-multilingual"
+    assert generate(None, language="de").summary["flipped"]
 
 
 def test_a_recipe_in_yaml_equals_the_built_in_one(generate):
@@ -225,3 +225,15 @@ def test_the_similarity_constraint_rejects_and_is_counted(generate, write_csv):
     data = write_csv("long.csv", [(f"{text} {text}", label) for text, label in tiny.reviews(4)])
     loose, strict = (generate("bae", data, min_cosine=bound).summary["tally"] for bound in (-1, 0.995))
     assert "similarity" not in loose and strict["similarity"] > 0
+
+
+def test_a_function_gets_a_long_text_in_few_copies_at_a_time(generate, write_csv):
+    sizes = []
+
+    def constant(texts):
+        sizes.append(len(texts))
+        return [[0.1, 0.9]] * len(texts)
+
+    data = write_csv("long.csv", [(("film" * 200 + " ") * 1100, "positive")])
+    generate("deepwordbug", data, victim=constant, labels=tiny.LABELS, max_queries=60, check_language=False)
+    assert sum(sizes) > 50 and max(sizes) < 6

@@ -48,8 +48,10 @@ def test_flips_alone_are_judged_and_as_plain_transformers_would(generate, infere
     flips = [case for case in found.cases if case["outcome"] == "flipped"]
     assert all((case["verdict"] is None) == (case not in flips) for case in found.cases) and 5 < len(flips) < 40
     pairs = [(*case["original"], *case["edited"])[::way] for case in flips for way in (1, -1)]
-    valid = (tiny.plain_logits(inference_models[0], pairs).argmax(1) == ENTAILMENT).reshape(-1, 2).all(1)
-    assert [case["verdict"] for case in flips] == ["valid" if each else "changed" for each in valid]
+    answers = tiny.plain_logits(inference_models[0], pairs).argmax(1).reshape(-1, 2)
+    valid = (answers == ENTAILMENT).all(1)
+    first_others = [next((answer for answer in both if answer != ENTAILMENT), ENTAILMENT) for both in answers]
+    assert [case["verdict"] for case in flips] == [["changed", "valid", "undecided"][one] for one in first_others]
     rises = [loss(*case["edited"]) - loss(*case["original"]) for case in flips]
     assert [case["perplexity_ratio"] for case in flips] == pytest.approx(np.exp(rises), rel=1e-3)
     assert found.summary["perplexity_ratio"] == pytest.approx(math.exp(np.mean(rises)), rel=1e-3)

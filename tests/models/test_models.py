@@ -15,6 +15,7 @@ from robench.models import kernels
 from robench.models.checkpoints import class_names, find_checkpoint
 from robench.models.kernels import use_onednn
 from robench.models.masked_lm import MaskedLM
+from robench.models.packed import dropout
 from robench.models.runtime import Runtime
 from robench.models.sentence_encoder import SentenceEncoder
 from robench.text.edits import Gap
@@ -157,3 +158,19 @@ def test_what_is_not_a_trained_classifier_is_refused(tmp_path, change, message, 
     with pytest.raises(InputError, match=message):
         class_names(find_checkpoint(str(config.parent)))
         load(config.parent)
+
+
+def test_our_dropout_drops_its_share_and_keeps_the_mean():
+    dropped = dropout(torch.ones(1000, 333), 0.1)
+    assert (dropped == 0).float().mean() == pytest.approx(0.1, abs=0.003) and dropped.mean() == pytest.approx(
+        1, abs=0.003
+    )
+
+
+@pytest.mark.parametrize("name", ["bert", "roberta", "deberta-v2", "gpt2"])
+def test_quick_scores_have_the_winners_of_the_exact_ones_even_at_a_tie(folders, load, name):
+    classifier, texts = load(folders[name]), [(text,) for text, _ in tiny.reviews(600)]
+    head, gaps = list(classifier.network.modules())[-1], np.diff(classifier.logits(texts))
+    if getattr(head, "bias", None) is not None:  # half of the rows on each side, many of them close
+        head.bias.data[1] -= np.median(gaps) + 1e-4
+    assert (classifier.scorer(texts[:16])(texts).argmax(1) == classifier.logits(texts).argmax(1)).all()

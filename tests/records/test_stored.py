@@ -18,6 +18,8 @@ each_format = pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=la
 def test_a_records_outcomes_give_the_figures_that_it_states(folder):
     stated, record = json.loads((folder / "record.json").read_text())["totals"], read_record(folder / "record.json")
     computed = {key: outcomes.totals() for key, outcomes in record.outcomes.items()}
+    if folder.name == "format-1":
+        stated = json.loads(json.dumps(stated).replace("robust-accuracy", "after-attack-accuracy"))
     assert flatten(stated).items() <= flatten(computed).items()
 
 

@@ -31,7 +31,9 @@ def test_methods_are_paired_by_seed_and_a_missing_set_fails_the_gate(cli, suite)
     results = robench.run(suite, seeds=[0, 1], generator="typos")
     name = results.records[-1].name
     found = robench.compare("clean-control", name).summary
-    by_seed = {(each.name, each.seed): each.totals["attack:guided"]["robust-accuracy"] for each in results.records}
+    by_seed = {
+        (each.name, each.seed): each.totals["attack:guided"]["after-attack-accuracy"] for each in results.records
+    }
     assert found["seeds"] == 2 and [each["on"] for each in found["comparisons"]] == ["near", "far", "attack guided"]
     expected = np.mean([by_seed[name, seed] - by_seed["clean-control", seed] for seed in (0, 1)])
     assert found["comparisons"][2]["difference"] == pytest.approx(expected) and not found["remarks"]

@@ -43,12 +43,12 @@ def test_a_sampler_can_gain_out_of_domain_alone(records):
         far = record.outcomes["set:far"]
         is_behind = record.seed is not None and record.method.sampler.name == "random"
         far.columns["predicted"] = [gold ^ (is_behind and row % 2) for row, gold in enumerate(far.columns["gold"])]
-    assert said(records, "In robust accuracy")[1].startswith("cannot tell")
+    assert said(records, "In after-attack accuracy")[1].startswith("cannot tell")
     over_controls, over_random = said(records, "Out of domain")
     assert over_controls.startswith("cannot tell") and over_random.startswith("better, by +50.0")
     header, row = ablation(*tables(records))
     cells = dict(zip(header, row, strict=True))
-    assert cells["Robust accuracy"].startswith("+0.0") and cells["Mean out of domain"].startswith("+50.0")
+    assert cells["After-attack accuracy"].startswith("+0.0") and cells["Mean out of domain"].startswith("+50.0")
 
 
 def test_a_verdict_needs_an_interval_that_is_corrected_for_the_comparisons(records):
@@ -56,7 +56,7 @@ def test_a_verdict_needs_an_interval_that_is_corrected_for_the_comparisons(recor
         for record in records:
             is_ahead = record.control_id and record.method.sampler.name == "entropy"
             survive(record, 15 + gained * bool(is_ahead))
-        return said(records, "In robust accuracy") + said(records, "In flips under a fresh attack")
+        return said(records, "In after-attack accuracy") + said(records, "In flips under a fresh attack")
 
     # The least gain that passes as the one comparison of samplers does not pass as one of the two with controls.
     least = next(gained for gained in range(12) if "better" in answers(gained)[1])
@@ -77,7 +77,7 @@ def test_a_bound_that_rounds_to_zero_still_shows_on_which_side_it_lies():
 def test_one_seed_earns_no_rank_and_no_verdict(records):
     for record in records:
         survive(record, 35 if record.control_id else 5)
-    assert said(records, "In robust accuracy")[0].startswith("better")
+    assert said(records, "In after-attack accuracy")[0].startswith("better")
     assert [row[0] for row in headline(Frame(*tables(records)))[1:]] == ["1", "1", "3", "3", "3"]
     alone = [record for record in records if not record.seed]
     assert not findings(tables(alone)) and {row[0] for row in headline(Frame(*tables(alone)))[1:]} == {"none"}

@@ -109,17 +109,17 @@ def attacked(write_csv):
 @pytest.mark.parametrize("cause", [{"stopped": 39}, {"stopped": 5}, {"stopped": 0, "edit.max_queries": 3}])
 def test_many_rows_that_were_not_attacked_leave_no_figure(attacked, cause):
     found = attacked(**cause)
-    assert found.sets["rows"]["robust_accuracy"] is found.sets["rows"]["flip_rate"] is None
+    assert found.sets["rows"]["after_attack_accuracy"] is found.sets["rows"]["flip_rate"] is None
     assert "too many for a figure" in str(found)
     with pytest.raises(CheckFailed, match="rows that were not really attacked"):
-        found.require(under={"robust-accuracy": 0.01})
+        found.require(under={"after-attack-accuracy": 0.01})
 
 
 def test_a_few_rows_that_were_not_attacked_are_named_and_count_against_a_gate(attacked):
     found = attacked(4)
     assert "did not really attack 4 of 40 rows" in str(found)
-    found.require(under={"robust-accuracy": 0.9}, over={"flip-rate": 0.1})
-    for bounds in ({"under": {"robust-accuracy": 0.91}}, {"over": {"flip-rate": 0.09}}):
+    found.require(under={"after-attack-accuracy": 0.9}, over={"flip-rate": 0.1})
+    for bounds in ({"under": {"after-attack-accuracy": 0.91}}, {"over": {"flip-rate": 0.09}}):
         with pytest.raises(CheckFailed, match="because of 4 rows"):
             found.require(**bounds)
 
@@ -161,7 +161,7 @@ def test_english_lexicons_refuse_rows_in_another_language(generate, write_csv, t
     data = write_csv("abroad.csv", [(text.format(number), "positive") for number in range(10)])
     with pytest.raises(InputError, match=f"do not look English.*--set language={language}"):
         generate("guided", data)
-    assert generate(None, data, language=language).summary["generator"] == "guided-multilingual"
+    assert generate(None, data, language=language).summary["generator"] == "standard"
 
 
 def test_a_script_without_spaces_is_refused(generate, write_csv):

@@ -48,7 +48,7 @@ def test_a_collapsed_model_is_unranked_and_one_seed_is_marked(suite):
         if "predicted" in outcomes.columns:
             outcomes.columns["predicted"] = [0] * len(outcomes.ids)
     method.outcomes["attack:guided"].columns["outcome"] = [1] * 10
-    assert method.outcomes["attack:guided"].totals()["robust-accuracy"] == 0.5
+    assert method.outcomes["attack:guided"].totals()["after-attack-accuracy"] == 0.5
     (table,) = tables([*others, method])
     assert grids.headline(Frame(table))[-1][:3] == ["collapsed", method.name, "1 only"]
 
@@ -106,7 +106,7 @@ def test_a_newer_or_broken_record_is_a_clear_error():
     ("tamper", "status"),
     [
         (lambda record: record["totals"].update({"set:invented": {"accuracy": 1}}), 1),
-        (lambda record: record["totals"]["set:near"].update({"robust-accuracy": 1}), 1),
+        (lambda record: record["totals"]["set:near"].update({"after-attack-accuracy": 1}), 1),
         (lambda record: record["outcomes"]["set:near"]["columns"].update(predicted=[0] * 30), 1),
         (lambda record: record["outcomes"]["set:near"]["columns"].update(gold=[7] * 30), 2),
     ],

@@ -27,7 +27,7 @@ QUICK = {"agreement.rows": 0}
 
 
 def robust(record):
-    return record.totals["attack:guided"]["robust-accuracy"]
+    return record.totals["attack:guided"]["after-attack-accuracy"]
 
 
 def test_an_ablation_gives_each_axis_its_effect_and_names_twins(suite, capsys):
@@ -104,7 +104,7 @@ def test_exports_hold_the_same_figures_and_names_stay_text(cli, write_suite):
     own = [
         each
         for each in objects
-        if (each["method"], each["minus"], each["metric"]) == (record.name, None, "robust-accuracy")
+        if (each["method"], each["minus"], each["metric"]) == (record.name, None, "after-attack-accuracy")
     ]
     assert {each["value"] for each in own} == {robust(record)}
     assert r"=1+1 50\% a\_b \& \textbackslash{}x\{" in Path("a.tex").read_text()

@@ -51,7 +51,7 @@ def test_a_grid_shares_its_stages_keeps_few_checkpoints_and_computes_nothing_aga
     assert len(Store().entries("checkpoints")) == KEPT_CHECKPOINTS
     again = robench.run(suite, **grid)
     assert again.computed == 0 and again.records == first.records
-    assert set(again.to_frame()["metric"]) > {"accuracy", "robust-accuracy", "kendall-tau"}
+    assert set(again.to_frame()["metric"]) > {"accuracy", "after-attack-accuracy", "kendall-tau"}
 
 
 def test_a_dry_run_computes_nothing_and_says_what_is_stored(suite):
@@ -127,7 +127,7 @@ def test_several_attacks_give_a_worst_case_for_each_row(write_suite):
     flipped = [record.outcomes[name]["outcome"] == 0 for name in record.outcomes if name.startswith("attack:")]
     right = record.outcomes["worst-case"]["gold"] == record.outcomes["worst-case"]["predicted"]
     expected = (right & ~(flipped[0] | flipped[1] | flipped[2])).mean()
-    assert record.totals["worst-case"]["robust-accuracy"] == pytest.approx(expected, abs=1e-6)
+    assert record.totals["worst-case"]["after-attack-accuracy"] == pytest.approx(expected, abs=1e-6)
 
 
 def test_all_that_is_missing_is_named_at_once_before_any_compute(write_suite):

@@ -1,0 +1,42 @@
+"""About how long stages will take, from the text that they pass through the model and a short probe of its speed."""
+
+import time
+from collections.abc import Sequence
+
+from robench.engine.executor import Executor
+from robench.engine.stage import Stage
+from robench.stages.inputs import Inputs
+from robench.stages.predict import RowStage
+from robench.stages.train import Train
+
+PROBE_CHARACTERS = 8000
+READ_CHARACTERS = 2000
+"""Of a row, which is about what 512 tokens hold."""
+
+
+def _length(stage: RowStage | Train) -> float:
+    examples = (stage.pool if isinstance(stage, Train) else stage.rows).examples[:500]
+    return sum(min(sum(map(len, example.fields)), READ_CHARACTERS) for example in examples) / len(examples)
+
+
+def characters_through_model(stage: Stage) -> float:
+    return stage.passes * _length(stage) if isinstance(stage, RowStage | Train) else 0
+
+
+def estimate_seconds(stages: Sequence[Stage], inputs: Inputs, executor: Executor) -> float:
+    if not (work := sum(map(characters_through_model, stages))):
+        return 0
+    if inputs.model:
+        classifier = executor.classifier(inputs.base)
+    else:
+        assert isinstance(inputs.base.weights, Train)
+        classifier = inputs.base.weights.untrained_classifier(executor.runtime)
+    texts, characters = [], 0
+    for example in inputs.sets.drawn[inputs.main].examples:
+        if characters < PROBE_CHARACTERS:
+            texts.append(tuple(text[:READ_CHARACTERS] for text in example.fields))
+            characters += sum(map(len, texts[-1]))
+    classifier.logits(texts)  # the first pass also lays out the weights
+    started = time.perf_counter()
+    classifier.logits(texts)
+    return (time.perf_counter() - started) * work / max(characters, 1)
