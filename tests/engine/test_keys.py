@@ -18,7 +18,17 @@ from robench.engine.store import Shard, Store
 from robench.hashing import PACKAGE, code_digest
 
 # These call a stage, name its errors, or made the inputs that its key holds by their content.
-PLUMBING = ("engine/", "errors.py", "files.py", "hashing.py", "notes.py", "registry.py", "data/rows.py", "stages/")
+PLUMBING = (
+    "engine/",
+    "errors.py",
+    "files.py",
+    "hashing.py",
+    "memory.py",
+    "notes.py",
+    "registry.py",
+    "data/rows.py",
+    "stages/",
+)
 
 
 @pytest.fixture

@@ -64,7 +64,7 @@ def test_the_contract(choice, queries, model, helpers, write_csv, request):
     settings = {**helpers, "fields": "second", "max_share": 0.25, "max_queries": queries, "check_labels": False}
     settings |= {"steps": 4} if choice["name"] == "bae-r" else {}
     cases = robench.generate(
-        model, data, text=["first", "second"], label="label", generator=choice, settings=settings
+        model, data, text=["first", "second"], label="label", generator=choice, goal="flip", settings=settings
     ).cases
 
     assert [case["original"] for case in cases] == [list(row[:2]) for row in PAIRS]
@@ -234,6 +234,6 @@ def test_a_function_gets_a_long_text_in_few_copies_at_a_time(generate, write_csv
         sizes.append(len(texts))
         return [[0.1, 0.9]] * len(texts)
 
-    data = write_csv("long.csv", [(("film" * 200 + " ") * 1100, "positive")])
-    generate("deepwordbug", data, victim=constant, labels=tiny.LABELS, max_queries=60, check_language=False)
+    data = write_csv("long.csv", [(("film" * 2200 + " ") * 100, "positive")])
+    generate("deepwordbug", data, victim=constant, labels=tiny.LABELS, check_language=False)
     assert sum(sizes) > 50 and max(sizes) < 6

@@ -32,7 +32,7 @@ def robust(record):
 
 def test_an_ablation_gives_each_axis_its_effect_and_names_twins(suite, capsys):
     grid = {"sampler": ["random", "margin", "entropy"], "generator": ["typos", "guided"], "controls": False}
-    results = robench.run(suite, **grid, settings=QUICK | {"training.learning_rate": 0.02})
+    results = robench.run(suite, **grid, settings=QUICK | {"training.learning_rate": 0.01})
     assert "entropy and margin put rows in the same order" in capsys.readouterr().err
     figures = {(each.method.sampler.name, each.method.generator.name): robust(each) for each in results.records}
     (table,) = tables(results.records)

@@ -42,6 +42,7 @@ def test_intervals_cover_about_95_percent(groups, size, seeds, seed_spread, leve
         )
         alone, paired = estimate(method), difference(method, control)
         covered.append([alone.low <= true_value <= alone.high, paired.low <= true_gain <= paired.high])
+    print(np.mean(covered, axis=0))
     assert all(0.93 <= share <= 0.98 for share in np.mean(covered, axis=0))
 
 
