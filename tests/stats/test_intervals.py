@@ -42,8 +42,7 @@ def test_intervals_cover_about_95_percent(groups, size, seeds, seed_spread, leve
         )
         alone, paired = estimate(method), difference(method, control)
         covered.append([alone.low <= true_value <= alone.high, paired.low <= true_gain <= paired.high])
-    print(np.mean(covered, axis=0))
-    assert all(0.93 <= share <= 0.98 for share in np.mean(covered, axis=0))
+    assert all(0.935 <= share <= 0.98 for share in np.mean(covered, axis=0))
 
 
 def test_the_detectable_difference_is_found_about_four_times_in_five():
