@@ -10,7 +10,7 @@ import yaml
 from robench.api.user_inputs import listed, require_trainable, set_name, source_settings, user_model
 from robench.config.base import Tree, is_yaml
 from robench.config.method import Method
-from robench.config.suite import Suite
+from robench.config.suite import Suite, is_english
 from robench.data.sets import load_sets
 from robench.errors import InputError, Problems
 from robench.files import check_output, write_text
@@ -68,6 +68,7 @@ def suite_settings(
     test_from, notice = (1.0, "") if tests else (0.75, SEEN_ROWS)
     validation_from = test_from if validation is not None else round(test_from - 0.15, 2)
     held_out = source(validation)[1] if validation is not None else {**pool, "share": [validation_from, test_from]}
+    generator = "bae-r" if is_english(language) else "guided-multilingual"
     settings = {
         "name": name or stem,
         **({"notice": notice} if notice else {}),
@@ -85,9 +86,7 @@ def suite_settings(
     if notice:
         note(notice)
     sample = min(Method().sample, max(1, len(sets.drawn["train"]) // 2))
-    return settings | {
-        "method": {"sampler": "entropy", "generator": "standard", "trainer": "augment", "sample": sample}
-    }
+    return settings | {"method": {"sampler": "entropy", "generator": generator, "trainer": "augment", "sample": sample}}
 
 
 class _Dumper(yaml.SafeDumper):

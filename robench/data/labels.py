@@ -104,7 +104,13 @@ def name_model_labels(own: Sequence[str], mapping: Mapping[str, str]) -> list[st
     for key in renames:
         if key not in keys and key not in map(str, range(len(own))):
             raise InputError(f"--model-labels names {key!r}, but the model's classes are {listing(own)}.")
-    names = [renames.get(key, renames.get(str(index), key)) for index, key in enumerate(keys)]
+    # Where classes are called 1 to 5, a key can be a name or an index. All keys are read in the same way.
+    by_index = not renames.keys() <= set(keys) and all(key.isdecimal() and int(key) < len(own) for key in renames)
+    by_name = {} if by_index else renames
+    indexed = {key: name for key, name in renames.items() if by_index or key not in keys}
+    if by_name and indexed and any(key.isdecimal() and key in keys for key in renames):
+        raise InputError(f"--model-labels mixes indices and names. Give the model's own names: {listing(own)}.")
+    names = [by_name.get(key, indexed.get(str(index), key)) for index, key in enumerate(keys)]
     if not renames and all(map(is_unnamed, names)):
         example = ",".join(f"{index}=NAME" for index in range(len(own)))
         raise InputError(

@@ -71,4 +71,4 @@ class Pool:
                         left[job.key] -= 1
                         self.computed += future.result()
         finally:
-            pool.shutdown(kill_workers=True)
+            pool.shutdown(kill_workers=bool(running))

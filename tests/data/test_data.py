@@ -114,6 +114,14 @@ def test_model_classes_need_names():
     assert name_model_labels(["LABEL_0", "LABEL_1"], {"label_1": "Good", "0": "bad"}) == ["bad", "good"]
 
 
+def test_keys_are_all_names_or_all_indices_where_classes_are_numbered():
+    assert name_model_labels(list("123"), dict(zip("012", "abc", strict=True))) == list("abc")
+    assert name_model_labels(list("123"), dict(zip("123", "abc", strict=True))) == list("abc")
+    assert name_model_labels(list("123"), {"1": "a"}) == list("a23")
+    with pytest.raises(InputError, match="mixes indices and names"):
+        name_model_labels(list("123"), {"0": "a", "3": "c"})
+
+
 def test_a_published_file_is_downloaded_once_and_checked(tmp_path, write_csv, monkeypatch):
     monkeypatch.delenv("ROBENCH_DATA", raising=False)
     write_csv("served.csv", tiny.reviews(6))

@@ -38,7 +38,7 @@ def test_edits_change_the_gradient_and_vanish_at_weight_zero(folders, load, grad
 @pytest.mark.parametrize("name", tiny.ARCHITECTURES)
 def test_each_architecture_learns_and_opens_with_transformers(folders, name, tmp_path, load):
     classifier = load(folders[name], trainable=True)
-    assert fit(classifier, augment(ROWS), Training(steps=100, learning_rate=3e-3), 0) == len(ROWS)
+    assert fit(classifier, augment(ROWS), Training(steps=60, learning_rate=5e-3, dropout=False), 0) == len(ROWS)
     classifier.save(tmp_path / "trained")
     winners = tiny.plain_logits(tmp_path / "trained", [row.original for row in ROWS]).argmax(1)
     assert [tiny.LABELS[index] for index in winners] == [row.label for row in ROWS]
