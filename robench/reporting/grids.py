@@ -88,7 +88,7 @@ def all_details(frame: Frame) -> list[tuple[Section, Grid]]:
 
 
 def models(frames: list[Frame]) -> list[tuple[Frame, Grid]]:
-    """Models as they came, wherever several were measured on the same rows. The best on the first set stands first."""
+    """Models as they came, wherever several were measured on the same rows. The best in the first column is first."""
     groups: dict[str, dict[str, Frame]] = {}
     for frame in frames:
         if frame.table.untrained:
@@ -105,8 +105,13 @@ def models(frames: list[Frame]) -> list[tuple[Frame, Grid]]:
     grids: list[tuple[Frame, Grid]] = []
     for group in (list(group.values()) for place, group in groups.items() if place and len(group) > 1):
         names = [rows.name for rows in group[0].table.example.sets.values() if rows.name != "validation"]
-        figures = [(frame, [frame.estimate("Accuracy", name, "untrained") for name in names]) for frame in group]
+        columns = [("Accuracy", name) for name in names]
+        records = [frame.table.example for frame in group]
+        tests = {attack.rows_digest for record in records for attack in record.attacks.values() if attack.keeps_label}
+        if len(tests) == 1:
+            columns.insert(0, (HEADLINE, "Robust accuracy"))
+        figures = [(frame, [frame.estimate(*column, "untrained") for column in columns]) for frame in group]
         figures.sort(key=lambda pair: -pair[1][0].value if pair[1][0] else 0)
         lines = [[frame.table.example.base_model.name, *map(cell, estimates)] for frame, estimates in figures]
-        grids.append((group[0], [["Model", *names], *lines]))
+        grids.append((group[0], [["Model", *(title for _, title in columns)], *lines]))
     return grids

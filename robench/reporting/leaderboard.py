@@ -69,7 +69,7 @@ def render(records: Iterable[Record], folder: Path) -> dict[str, str | Plot]:
     blocks += [*findings([frame.table for frame in frames]), PREAMBLE]
     for frame, grid in grids.models(frames):
         record = frame.table.example
-        blocks += [f"## Accuracy of models without training: {escape(record.suite)}, {escape(record.preset)}"]
+        blocks += [f"## Models without training: {escape(record.suite)}, {escape(record.preset)}"]
         blocks += [markdown_table(grid), "Each model has a table of its own below, with its command."]
     for frame in frames:
         record = frame.table.example

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -185,3 +186,11 @@ def test_a_set_of_edits_has_its_originals_beside_it(write_suite, write_csv):
     record = robench.evaluate(suite=write_suite(tests=tests), only=["edits", "before"]).record
     assert [record.totals[f"set:{name}"]["accuracy"] for name in tests] == [0, 1]
     assert record.outcomes["set:edits"].groups == [0, 0]
+
+
+def test_models_on_the_same_rows_are_ranked_by_robust_accuracy(evaluate, folders, model, cli):
+    results = [evaluate(victim, check_labels=False, **{"attack.family_rows": 0}) for victim in (folders["bert"], model)]
+    cli("leaderboard")
+    table = Path("results/README.md").read_text().split("## Models without training")[1].split("\n\n")[1].splitlines()
+    expected = sorted((one.sets["reviews"]["robust_accuracy"] for one in results), reverse=True)
+    assert [row.split(" | ")[1].split()[0] for row in table[2:]] == [f"{100 * value:.1f}" for value in expected]
