@@ -31,7 +31,7 @@ presets:
     max_length: 24
     train: {limit: 1000}
     test_rows: 60
-    edit: {max_queries: 150}
+    edit: {max_queries: 500}
     attacked_rows: 4
     attack: {rows: 12}
     agreement: {rows: 4}
