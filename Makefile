@@ -36,12 +36,12 @@ leaderboard: install
 			--out $(OUT) --only-missing || exit; \
 	done
 
-# TextAttack needs an older transformers, and pip takes too long to resolve it.
-.venv-textattack/installed: benchmarks/textattack-requirements.txt
+# The peers of the benchmark. TextAttack needs an older transformers, and pip takes too long to resolve it.
+.venv-textattack/installed: benchmarks/peer-requirements.txt
 	$(PYTHON) -m venv .venv-textattack
 	.venv-textattack/bin/pip install --quiet --no-compile '$(TORCH)' uv
 	.venv-textattack/bin/uv pip install --quiet --python .venv-textattack/bin/python -r $<
 	touch $@
 
 bench: install .venv-textattack/installed
-	$(BIN)/python benchmarks/attacks.py $(BENCH)
+	$(BIN)/python benchmarks/speed.py $(BENCH)

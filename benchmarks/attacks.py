@@ -1,4 +1,4 @@
-"""robench against TextAttack on the same rows, models, constraints and threads. Run it with `make bench`.
+"""robench against TextAttack on the same rows, models, constraints and threads.
 
 Each side's result is kept in benchmarks/out/, so an interrupted benchmark goes on. Delete a file to measure again.
 """
@@ -15,7 +15,7 @@ from scipy import stats
 from tabulate import tabulate
 from tasks import OUT, TASKS, write_task
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
 TEXTATTACK = [HERE.parent / ".venv-textattack/bin/python", HERE / "textattack_side.py"]
 ROBENCH = [sys.executable, HERE / "robench_side.py"]
 # name: (command, its options, environment, the side that it is compared with)
@@ -25,6 +25,8 @@ SIDES = {
     "guided": (ROBENCH, "--recipe guided", {}, "textattack-bae"),
     "guided-without-onednn": (ROBENCH, "--recipe guided", {"ROBENCH_ONEDNN": "0"}, "textattack-bae"),
     "bae": (ROBENCH, "--recipe bae", {}, "textattack-bae"),
+    "textattack-greedy": (TEXTATTACK, "--recipe greedy", {}, None),
+    "standard": (ROBENCH, "--recipe standard", {}, "textattack-greedy"),
     "textattack-pwws": (TEXTATTACK, "--recipe pwws", {}, None),
     "pwws": (ROBENCH, "--recipe pwws", {}, "textattack-pwws"),
 }

@@ -17,7 +17,7 @@ from robench.models import masked_lm, network_classifier
 
 # TextAttack's recipes have no limit on edits or queries, and its side runs without a sentence encoder.
 SETTINGS = {"max_share": 1, "max_queries": 10**6, "check_labels": False, "judge": None}
-RECIPE_SETTINGS = {"bae": {"min_cosine": None}}
+RECIPE_SETTINGS = {"bae": {"min_cosine": None}, "standard": {"max_share": 0.2}}
 model_seconds = 0.0
 
 

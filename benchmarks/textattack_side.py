@@ -14,8 +14,9 @@ from textattack.constraints.grammaticality import PartOfSpeech
 from textattack.constraints.pre_transformation import RepeatModification, StopwordModification
 from textattack.goal_functions import UntargetedClassification
 from textattack.models.wrappers import HuggingFaceModelWrapper
-from textattack.search_methods import GreedyWordSwapWIR
-from textattack.transformations import WordSwapMaskedLM
+from textattack.search_methods import GreedySearch, GreedyWordSwapWIR
+from textattack.shared import AttackedText
+from textattack.transformations import Transformation, WordSwapMaskedLM
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 
@@ -37,11 +38,35 @@ def bae(victim: HuggingFaceModelWrapper, masked_lm: str) -> Attack:
     )
 
 
+class GivenEdits(Transformation):
+    """The standard test's candidates for `row`, each added to the edits that a text has."""
+
+    row = {"fields": [], "candidates": [], "most": 0}  # noqa: RUF012
+
+    def _get_transformations(self, text, indices_to_modify):
+        chosen, edited = text.attack_attrs.get("chosen", []), []
+        for candidate in self.row["candidates"] if len(chosen) < self.row["most"] else []:
+            earlier = [edit for edits in chosen for edit in edits]
+            if not any(
+                a[0] == b[0] and (a[:3] == b[:3] or (a[1] < b[2] and b[1] < a[2])) for a in candidate for b in earlier
+            ):
+                fields = list(self.row["fields"])
+                for field, start, end, new in sorted([*earlier, *candidate], reverse=True):
+                    fields[field] = fields[field][:start] + new + fields[field][end:]
+                attributes = {"chosen": [*chosen, candidate], "modified_indices": set(range(len(chosen) + 1))}
+                edited.append(AttackedText(named(fields), attributes))
+        return edited
+
+
+def named(fields: list[str]) -> OrderedDict:
+    return OrderedDict((f"field{number}", text) for number, text in enumerate(fields))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", type=Path, help="JSON: model, masked_lm, threads, rows")
     parser.add_argument("out", type=Path)
-    parser.add_argument("--recipe", choices=["bae", "pwws"], required=True)
+    parser.add_argument("--recipe", choices=["bae", "pwws", "greedy"], required=True)
     parser.add_argument("--as-shipped", action="store_true")
     parser.add_argument("--limit", type=int)
     options = parser.parse_args()
@@ -51,15 +76,19 @@ def main() -> None:
     model = AutoModelForSequenceClassification.from_pretrained(task["model"]).eval()
     wrapper = HuggingFaceModelWrapper if options.as_shipped else PadToBatch
     victim = wrapper(model, AutoTokenizer.from_pretrained(task["model"]))
-    attack = bae(victim, task["masked_lm"]) if options.recipe == "bae" else PWWSRen2019.build(victim)
+    attack = {
+        "bae": lambda: bae(victim, task["masked_lm"]),
+        "pwws": lambda: PWWSRen2019.build(victim),
+        "greedy": lambda: Attack(UntargetedClassification(victim), [], GivenEdits(), GreedySearch()),
+    }[options.recipe]()
     index_of = {name.casefold(): index for index, name in model.config.id2label.items()}
 
     attack.attack("A good first sentence loads the tagger.", 1)
     outcomes = []
     started = time.perf_counter()
     for row in task["rows"][: options.limit]:
-        fields = OrderedDict((f"field{number}", text) for number, text in enumerate(row["fields"]))
-        result = attack.attack(fields, index_of[row["label"]])
+        GivenEdits.row = row
+        result = attack.attack(named(row["fields"]), index_of[row["label"]])
         original, edited = result.original_result.attacked_text, result.perturbed_result.attacked_text
         outcomes.append(
             {

@@ -1,15 +1,18 @@
 """A metric turns per-example outcomes into a `Statistic`, from which its value and intervals follow."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 class Statistic(NamedTuple):
     """A formula over the sums of per-example terms, so that any group of rows is quick to leave out."""
 
-    terms: np.ndarray
+    terms: "np.ndarray | csr_array"
     """One row for each example; all zero where an example does not count."""
     formula: Callable[[np.ndarray], np.ndarray]
     """Takes sums along its last axis."""
@@ -20,7 +23,7 @@ class Statistic(NamedTuple):
 
     @property
     def value(self) -> float | None:
-        if not self.terms.any():
+        if not abs(self.terms).sum():
             return None
         return float(self.formula(self.terms.sum(axis=0)))
 

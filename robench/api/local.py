@@ -9,7 +9,6 @@ from robench.engine.pool import Pool, worker_count
 from robench.engine.stage import Stage
 from robench.engine.store import Store
 from robench.engine.worker import configured
-from robench.runs.estimate import characters_through_model
 from robench.runs.execution import LabelCheck
 from robench.stages.inputs import Inputs
 
@@ -35,7 +34,7 @@ def local_pool(executor: Executor, stages: Sequence[Stage], runs: int) -> Iterat
 
     threads, runtime = torch.get_num_threads(), executor.runtime
     workers = worker_count(threads, runs) if runtime.device.type == "cpu" and registry.plugins_can_be_loaded() else 1
-    if workers == 1 or sum(map(characters_through_model, stages)) < WORTH_WORKERS:
+    if workers == 1 or sum(stage.work for stage in stages) < WORTH_WORKERS:
         yield None
         return
     with configured(executor.store, "cpu", runtime.precision, threads // workers) as config:

@@ -17,6 +17,8 @@ from robench.hashing import KEY_LENGTH
 from robench.text.words import Fields, normalised
 
 ID_LENGTH = 10
+READ_CHARACTERS = 2000
+"""About what 512 tokens hold."""
 
 
 class Example(NamedTuple):
@@ -44,6 +46,12 @@ class Rows:
         for example in self.examples:
             hasher.update(_content(example.fields, example.label))
         return hasher.hexdigest()[:KEY_LENGTH]
+
+    @cached_property
+    def usual_length(self) -> float:
+        """The characters of a row that a model reads."""
+        lengths = [min(sum(map(len, example.fields)), READ_CHARACTERS) for example in self.examples[:500]]
+        return sum(lengths) / len(lengths)
 
     def keeping(self, examples: Iterable[Example], **counts: int) -> "Rows":
         return replace(self, examples=sorted(examples, key=lambda each: each.id), counts={**self.counts, **counts})

@@ -1,5 +1,6 @@
 """Compute a plan's shards in processes of this machine. On a CPU, that is faster than one with all the threads."""
 
+import time
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,6 +20,19 @@ def worker_count(threads: int, runs: int) -> int:
     return max(min(threads, runs, psutil.virtual_memory().available // WORKER_BYTES), 1)
 
 
+class _Clock:
+    """The time left, once enough of the work is done to tell."""
+
+    def __init__(self, stages: Sequence[Stage]) -> None:
+        self.started, self.total, self.done = time.monotonic(), sum(stage.work for stage in stages), 0.0
+
+    def __str__(self) -> str:
+        if self.done <= self.total / 10:
+            return ""
+        seconds = (time.monotonic() - self.started) * (self.total - self.done) / self.done
+        return f". About {max(round(seconds / 60), 1):,} min left in all"
+
+
 class Pool:
     def __init__(self, executor: Executor, config: WorkerConfig, workers: int) -> None:
         self.executor, self.config, self.workers, self.computed = executor, config, workers, 0
@@ -33,6 +47,7 @@ class Pool:
         )
         due = [(stage, number) for stage in stages for number in range(stage.shard_count)]
         left, total = Counter(stage.key for stage, _ in due), len(due)
+        clock = _Clock([stage for stage in stages if self.executor.stored_shards(stage) < stage.shard_count])
         failures: dict[str, BaseException] = {}
         running: dict[Future, Stage | int] = {}
         unfinished = dict(enumerate(in_order(task.stages) for task in tasks))
@@ -56,7 +71,7 @@ class Pool:
                 for stage, number in ready[: max(self.workers - len(running), 0)]:
                     due.remove((stage, number))
                     if not number:
-                        note(f"[{total - len(due)}/{total}] {stage.title}")
+                        note(f"[{total - len(due)}/{total}] {stage.title}{clock}")
                     running[pool.submit(compute_shard, self.config, plan, stage.key, number)] = stage
                 with warnings.catch_warnings():  # loky replaces a worker that has grown, which is as it should be
                     warnings.filterwarnings("ignore", module="loky")
@@ -69,6 +84,7 @@ class Pool:
                         failures[job.key] = error
                     else:
                         left[job.key] -= 1
+                        clock.done += job.work / job.shard_count * future.result()
                         self.computed += future.result()
         finally:
             pool.shutdown(kill_workers=bool(running))

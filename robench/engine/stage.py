@@ -65,6 +65,11 @@ class Stage(_Fields, Generic[Item]):
         """The rows that it goes through. A stage without any is computed in one piece."""
         return 0
 
+    @property
+    def work(self) -> float:
+        """About how many characters it passes through a classifier. Only estimates of time go by it."""
+        return 0
+
     def ids(self, results: "Results") -> Sequence[str]:
         """Of those rows. A stored shard is served only under the ids that it was computed for."""
         return ()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -18,6 +18,10 @@ from robench.registry import measurements, metrics
 from robench.stages.inputs import Inputs
 from robench.stages.predict import Predict
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_FEW_CLASSES = 20
 CELLS = "cells"
 _SLICE_TITLES = {PART: "split", CELLS: "cell"}
 
@@ -146,11 +150,18 @@ def predictions(inputs: Inputs, model: Model, who: str) -> list[Measurement]:
     return planned
 
 
-def _class_counts(outcomes: Outcomes) -> np.ndarray:
+def _class_counts(outcomes: Outcomes) -> "np.ndarray | csr_array":
     """For each class: right, predicted and true, as indicators."""
-    classes = np.arange(len(outcomes.levels["gold"]))
-    predicted, true = outcomes["predicted"][:, None] == classes, outcomes["gold"][:, None] == classes
-    return np.hstack([predicted & true, predicted, true]).astype(float)
+    size, predicted, true = len(outcomes.levels["gold"]), outcomes["predicted"], outcomes["gold"]
+    values = np.concatenate([predicted == true, np.ones(2 * len(true))])
+    rows, columns = np.tile(np.arange(len(true)), 3), np.concatenate([true, size + predicted, 2 * size + true])
+    if size > _FEW_CLASSES:
+        from scipy.sparse import csr_array
+
+        return csr_array((values, (rows, columns.astype(int))), shape=(len(true), 3 * size))
+    counts = np.zeros((len(true), 3 * size))
+    counts[rows, columns.astype(int)] = values
+    return counts
 
 
 @metrics.register("accuracy", better="higher")

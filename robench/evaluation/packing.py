@@ -3,6 +3,7 @@
 import base64
 import zlib
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
@@ -13,6 +14,9 @@ from robench.data.table import MAX_ROWS
 ID_DIGITS = 7
 """Of a row's id that a record keeps. Whole ids are random bytes, and would be most of the file."""
 DECIMALS = 6
+_REMEMBERED = 64
+"""The records of a table repeat most of their columns."""
+_decoded = lru_cache(maxsize=4 * _REMEMBERED)(base64.b85decode)
 
 Number = float | None
 Packed = dict[str, int | str]
@@ -29,7 +33,7 @@ def _pack(codes: np.ndarray, **header: int) -> Packed:
 
 def _unpack(packed: Packed) -> np.ndarray:
     try:
-        content = zlib.decompressobj().decompress(base64.b85decode(str(packed["zlib"])), 8 * MAX_ROWS)
+        content = zlib.decompressobj().decompress(_decoded(str(packed["zlib"])), 8 * MAX_ROWS)
         planes = np.frombuffer(content, np.uint8).reshape(int(packed["bytes"]), -1).astype(np.int64)
     except (zlib.error, KeyError):
         raise ValueError("a column is damaged") from None
@@ -71,9 +75,12 @@ def pack_ids(ids: Sequence[str]) -> Packed:
 
 
 def unpack_ids(given: object) -> list[str]:
-    if not isinstance(given, dict):
-        return _listed(given)
-    digits = _unpack(given).cumsum().astype(">u4").tobytes().hex(" ", 4)
+    return list(_ids(_unpack(given).tobytes())) if isinstance(given, dict) else _listed(given)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _ids(steps: bytes) -> list[str]:
+    digits = np.frombuffer(steps, np.int64).cumsum().astype(">u4").tobytes().hex(" ", 4)
     return [row_id[-ID_DIGITS:] for row_id in digits.split()]
 
 

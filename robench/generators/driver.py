@@ -39,6 +39,8 @@ _UNSEEN_MARGIN = CHARACTERS + 1
 """Characters past the model's reach that a search keeps, so that a query costs no more for a longer text."""
 _ITEMS_AT_ONCE = 4096
 """Bounds the memory that tokenised texts take."""
+_PASSES_A_ROW = 4
+"""A row that asks for more at once takes the room of several."""
 _FILLS_BATCHES = 256
 """A request for this many texts gains nothing from sharing batches with others."""
 
@@ -184,8 +186,8 @@ def _advance(tasks: Sequence[Task], models: Models, finished_one: Callable[[], o
     # Only as many run at once as fill a batch, so that rows end at a steady pace and memory stays bounded.
     queued, room = list(searches)[::-1], models.characters_at_once
     while queued or waiting:
-        running = [index for requests in waiting.values() for index in requests]
-        if queued and sum(tasks[index].length for index in running) < room:
+        running = [(tasks[index].length, _cost(asked)) for some in waiting.values() for index, asked in some.items()]
+        if queued and sum(length * max(passes / _PASSES_A_ROW, 1) for length, passes in running) < room:
             resume(queued.pop(), None)
             continue
         # The fullest queue goes first, which lets the others fill.

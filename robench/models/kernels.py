@@ -73,9 +73,8 @@ class Product:
         layers: Sequence[Any] = self.layers
         weights = [layer.weight if isinstance(layer, nn.Linear) else layer.weight.t() for layer in layers]  # as GPT-2's
         biases = [layer.bias for layer in layers if layer.bias is not None]
-        return (torch.cat(weights) if weights[1:] else weights[0]).to(dtype), torch.cat(biases).to(
-            dtype
-        ) if biases else None
+        weight = torch.cat([part.to(dtype) for part in weights]) if weights[1:] else weights[0].to(dtype)
+        return weight, torch.cat(biases).to(dtype) if biases else None
 
     def frozen(self, dtype: torch.dtype, transposed: bool = False) -> tuple[Tensor, Tensor | None]:
         if (dtype, transposed) not in self._frozen:
@@ -162,3 +161,25 @@ def only_at(layer: nn.Module | None, positions: Tensor | None) -> Iterator[None]
     rows = torch.arange(len(positions), device=positions.device)
     with layer.register_forward_pre_hook(lambda _, inputs: tuple(each[rows, positions, None] for each in inputs)):
         yield
+
+
+@contextmanager
+def near_positions(network: "Network", length: int) -> Iterator[None]:
+    """DeBERTa attends to all its 512 relative positions in every layer. Give it only those that a batch can have."""
+    encoder = network.base_model.encoder if network.config.model_type == "deberta-v2" else None
+    reach = -(-length // 16) * 16
+    if not encoder or not getattr(encoder, "relative_attention", False) or hasattr(network, "peft_config"):
+        yield
+        return
+    attentions = [layer.attention.self for layer in encoder.layer]
+    span, embeddings = attentions[0].pos_ebd_size, encoder.get_rel_embedding
+    reach = reach if 2 * reach <= span else span  # further out, positions share buckets
+    encoder.get_rel_embedding = lambda: embeddings()[span - reach : span + reach]
+    try:
+        for attention in attentions:
+            attention.pos_ebd_size = reach
+        yield
+    finally:
+        del encoder.get_rel_embedding
+        for attention in attentions:
+            attention.pos_ebd_size = span

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutputWithPastAndCrossAttentions
 
-from robench.models.kernels import Product, last_per_token_layer, only_at
+from robench.models.kernels import Product, last_per_token_layer, near_positions, only_at
 from robench.models.loading import Network
 from robench.models.runtime import PRECISIONS, Runtime
 
@@ -60,7 +60,7 @@ class Encoder:
     """Runs a network's layers in the fastest way that is known for it."""
 
     def __init__(self, network: Network, runtime: Runtime) -> None:
-        config, self._last_layer = network.config, last_per_token_layer(network)
+        config, self._network, self._last_layer = network.config, network, last_per_token_layer(network)
         is_usual = "gelu" in (getattr(config, "hidden_act", None), getattr(config, "activation", None))
         self.is_packed = bool(self._last_layer) and runtime.device.type == "cpu" and is_usual
         self.is_packed &= not getattr(config, "is_decoder", False) and runtime.precision != "fp16"
@@ -79,7 +79,7 @@ class Encoder:
     def reading(self, mask: Tensor, positions: Tensor | None, head: nn.Module | None = None) -> Iterator[None]:
         """For one pass. With `positions`, the last layer gives each text's state at that place alone."""
         if not self.is_packed:
-            with only_at(None if positions is None else self._last_layer or head, positions):
+            with only_at(self._last_layer or head, positions), near_positions(self._network, mask.shape[1]):
                 yield
             return
         self._stack.forward = partial(self._forward, mask.bool(), positions)
@@ -100,7 +100,7 @@ class Encoder:
             for layer in self._layers:
                 rates = layer.dropouts if self._stack.training else (0, 0, 0)
                 projected = layer.query_key_value(states).index_select(0, rows).view(texts, length, 3, self._heads, -1)
-                query, key, value = projected.float().permute(2, 0, 3, 1, 4)
+                query, key, value = projected.permute(2, 0, 3, 1, 4)
                 if is_last := positions is not None and layer is self._layers[-1]:
                     query = query[torch.arange(texts), :, positions, None]
                     states = states[rows.view(texts, length)[torch.arange(texts), positions]]
@@ -113,6 +113,7 @@ class Encoder:
 
 
 def _attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, rate: float) -> Tensor:
-    if not rate:
-        return nn.functional.scaled_dot_product_attention(query, key, value, bias)
-    return dropout(((query * query.shape[-1] ** -0.5) @ key.transpose(2, 3) + bias).softmax(3), rate) @ value
+    if not rate and not (query.requires_grad and query.dtype == torch.bfloat16):  # whose fused backward pass is slow
+        return nn.functional.scaled_dot_product_attention(query.float(), key.float(), value.float(), bias)
+    weights = torch.add(bias, query @ key.transpose(2, 3), alpha=query.shape[-1] ** -0.5).softmax(3)
+    return dropout(weights, rate).to(value.dtype) @ value

@@ -3,28 +3,17 @@
 import time
 from collections.abc import Sequence
 
+from robench.data.rows import READ_CHARACTERS
 from robench.engine.executor import Executor
 from robench.engine.stage import Stage
 from robench.stages.inputs import Inputs
-from robench.stages.predict import RowStage
 from robench.stages.train import Train
 
 PROBE_CHARACTERS = 8000
-READ_CHARACTERS = 2000
-"""Of a row, which is about what 512 tokens hold."""
-
-
-def _length(stage: RowStage | Train) -> float:
-    examples = (stage.pool if isinstance(stage, Train) else stage.rows).examples[:500]
-    return sum(min(sum(map(len, example.fields)), READ_CHARACTERS) for example in examples) / len(examples)
-
-
-def characters_through_model(stage: Stage) -> float:
-    return stage.passes * _length(stage) if isinstance(stage, RowStage | Train) else 0
 
 
 def estimate_seconds(stages: Sequence[Stage], inputs: Inputs, executor: Executor) -> float:
-    if not (work := sum(map(characters_through_model, stages))):
+    if not (work := sum(stage.work for stage in stages)):
         return 0
     if inputs.model:
         classifier = executor.classifier(inputs.base)

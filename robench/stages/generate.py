@@ -99,8 +99,8 @@ class Generate(RowStage[Case]):
         return self.sample.count if self.sample else len(self.rows)
 
     @property
-    def passes(self) -> float:
-        return self.size * (5 if self.generator.recipe.search.is_noise else 40)
+    def work(self) -> float:
+        return super().work * (5 if self.generator.recipe.search.is_noise else 40)
 
     def examples(self, results: Results) -> Sequence[Example]:
         return [self.rows.examples[index] for index in results[self.sample]] if self.sample else self.rows.examples

@@ -17,11 +17,11 @@ class RowStage(Stage[Item]):
 
     rows: Rows
     passes_a_row: ClassVar[float] = 1
-    """About what a row costs, in passes through the classifier. Only estimates of time go by it."""
+    """About what a row costs, in passes through the classifier."""
 
     @property
-    def passes(self) -> float:
-        return self.size * self.passes_a_row
+    def work(self) -> float:
+        return self.size * self.passes_a_row * self.rows.usual_length
 
     def compute_rows(self, given: Given, examples: Sequence[Example], shard: slice) -> Sequence[Item]:
         raise NotImplementedError

@@ -75,8 +75,8 @@ class Train(Training):
         return Model(self, self.start.outputs, self.start.max_length)
 
     @property
-    def passes(self) -> float:
-        return 5 * (self.stop or self.training.steps) * self.training.batch_size
+    def work(self) -> float:
+        return 5 * (self.stop or self.training.steps) * self.training.batch_size * self.pool.usual_length
 
     def untrained_classifier(self, runtime: "Runtime") -> "NetworkClassifier":
         """As fast as the base model that this will train."""

@@ -3,17 +3,21 @@
 Nothing here is random, so a table can be rebuilt to the last digit.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import chdtri, stdtrit
 
 from robench.metrics import Statistic
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 # A true difference of this many half-widths is found four times in five: (1.96 + 0.84) / 1.96.
 DETECTABLE_HALF_WIDTHS = 1.43
 SPREAD_BOUND = 0.88
+_NUMBERS_AT_ONCE = 200_000
 
 
 class Estimate(NamedTuple):
@@ -39,17 +43,27 @@ class Measured(NamedTuple):
     from_counts: float
 
 
+def _sums_by_group(terms: "np.ndarray | csr_array", groups: np.ndarray) -> Iterator[np.ndarray]:
+    """Sparse terms are filled out a few groups at a time."""
+    if isinstance(terms, np.ndarray):
+        yield np.stack([np.bincount(groups, column) for column in terms.T], axis=1)
+        return
+    members = type(terms)((np.ones(len(groups)), (groups, np.arange(len(groups)))))
+    sums, at_once = members @ terms, max(_NUMBERS_AT_ONCE // terms.shape[1], 1)
+    yield from (sums[start : start + at_once].toarray() for start in range(0, sums.shape[0], at_once))
+
+
 def measure(statistic: Statistic, groups: Sequence[int] | np.ndarray) -> Measured | None:
     value = statistic.value
     if value is None:
         return None
-    sums = np.zeros((max(groups) + 1, statistic.terms.shape[1]))
-    np.add.at(sums, np.asarray(groups), statistic.terms)
-    counted = sums.any(axis=1)
-    count = int(counted.sum())
-    left_out = statistic.formula(sums.sum(axis=0) - sums)
+    terms, groups = statistic.terms, np.asarray(groups)
+    counts = abs(terms) @ np.ones(terms.shape[1]) > 0
+    counted = np.bincount(groups, counts) > 0
+    count, total = int(counted.sum()), terms.sum(axis=0)
+    left_out = np.concatenate([statistic.formula(total - sums) for sums in _sums_by_group(terms, groups)])
     deviations = np.where(counted, left_out - left_out[counted].mean(), 0) * np.sqrt((count - 1) / count)
-    rows = int(statistic.terms.any(axis=1).sum())
+    rows = int(counts.sum())
     return Measured(value, deviations, rows, count, statistic.bounds, statistic.is_proportion, statistic.from_counts)
 
 

@@ -47,9 +47,11 @@ def _clear_gradients(classifier: NetworkClassifier) -> None:
     """On a CPU, a batch adds to the rows of its own words, in place of writing a whole new table for each part."""
     table = classifier.table
     is_cpu = classifier.runtime.device.type == "cpu"
-    if isinstance(table, torch.nn.Embedding) and table.weight.requires_grad and is_cpu and table.weight.grad is None:
-        table.sparse, table.weight.grad = True, torch.zeros_like(table.weight)
-    classifier.network.zero_grad(set_to_none=False)
+    learns = isinstance(table, torch.nn.Embedding) and table.weight.requires_grad
+    kept = table.weight.grad if table and learns else None
+    classifier.network.zero_grad()
+    if table and learns and is_cpu:
+        table.sparse, table.weight.grad = True, torch.zeros_like(table.weight) if kept is None else kept.zero_()
 
 
 def accumulate_gradient(

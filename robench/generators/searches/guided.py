@@ -16,6 +16,8 @@ from robench.text.words import Span
 
 MISS_PENALTY = 0.05
 """The share of the margin by which a word looks worse after each candidate that did not beat its best."""
+LONG_WORDS, NEAR = 60, 0.5
+"""In a longer text, tries go on only where one has taken the margin under this share. Else all that helped are kept."""
 
 
 @dataclass
@@ -23,6 +25,7 @@ class _Lead:
     """One word's candidates, best estimate first, and how its scored ones did."""
 
     edits: Iterator[Edit]
+    best: Edit | None = None
     lowest_margin: float = math.inf
     misses: int = 0
 
@@ -46,21 +49,41 @@ def _follow(task: Task, current: Scored, leads: list[_Lead], tries: int) -> Step
             leads.remove(lead)
             continue
         (scored,) = yield from task.try_edits(current.draft, edits)
-        lead.misses = 0 if scored.margin < lead.lowest_margin else lead.misses + 1
-        lead.lowest_margin = min(lead.lowest_margin, scored.margin)
+        lead.misses += 1
+        if scored.margin < lead.lowest_margin:
+            lead.best, lead.lowest_margin, lead.misses = edits[0], scored.margin, 0
         best, tries = best_of([best, scored]), tries - 1
     return best
 
 
+def _stride(task: Task, current: Scored, leads: list[_Lead], tries: int) -> Steps[Scored]:
+    """One try at each word, and then several edits at once, since one seldom turns a long text."""
+    best = yield from _follow(task, current, leads, len(leads))
+    if not best.flipped and best.margin < NEAR * current.margin:
+        best = best_of([best, (yield from _follow(task, current, leads, tries - len(leads)))])
+    draft = best.draft
+    for lead in leads if not best.flipped else []:
+        if lead.best and lead.best not in draft and lead.lowest_margin < current.margin:
+            for edit in (yield from task.allowed(draft, [lead.best])):
+                draft = task.extended(draft, edit)
+    return best if draft == best.draft else best_of([best, *(yield from task.score([draft]))])
+
+
 def undo_needless(task: Task, current: Scored) -> Steps[Draft]:
     """Take edits back for as long as the flip holds, so that in the end no single one can go."""
+
+    def without(group: frozenset[Edit]) -> Draft:
+        return tuple(edit for edit in current.draft if edit not in group)
+
     while len(current.draft) > 1:
-        gone = dict.fromkeys(frozenset(task.with_twins(edit)) for edit in current.draft)
-        shorter = [tuple(edit for edit in current.draft if edit not in group) for group in gone]
-        best = best_of((yield from task.score(shorter)))
-        if not best.flipped:
+        groups = list(dict.fromkeys(frozenset(task.with_twins(edit)) for edit in current.draft))
+        shorter = zip((yield from task.score([without(group) for group in groups])), groups, strict=True)
+        if not (needless := sorted((pair for pair in shorter if pair[0].flipped), key=lambda pair: pair[0].margin)):
             break
-        current = best
+        current = needless[0][0]
+        for _, group in needless[1:]:  # in turn, which spares a round over all edits for each one that goes
+            (scored,) = yield from task.score([without(group)])
+            current = scored if scored.flipped else current
     return current.draft
 
 
@@ -79,7 +102,10 @@ def guided(*, positions: PositiveInt = 3, first_tries: PositiveInt = 20, tries: 
             words = order[start : start + positions]
             proposed = yield from task.propose(current.draft, words)
             leads = [_lead(gradient, places[word], edits) for word, edits in zip(words, proposed, strict=True) if edits]
-            best = yield from _follow(task, current, leads, tries if current.draft else first_tries)
+            if len(task.words) > LONG_WORDS:
+                best = yield from _stride(task, current, leads, tries)
+            else:
+                best = yield from _follow(task, current, leads, tries if current.draft else first_tries)
             if best is not current:
                 return best
         return current
