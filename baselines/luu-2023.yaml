@@ -2,3 +2,4 @@ summary: Counterfactual adversarial training (Luu 2023). The least certain rows 
 sampler: entropy
 generator: bae-r
 trainer: augment
+edit_labels: inherited

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from robench.api.exporting import export
     from robench.api.fetching import fetch
     from robench.api.generation import generate
+    from robench.api.hardening import harden
     from robench.api.loading import load
     from robench.api.reports import report
     from robench.api.reviewing import review
@@ -26,6 +27,7 @@ __all__ = [
     "export",
     "fetch",
     "generate",
+    "harden",
     "init",
     "load",
     "report",
@@ -40,6 +42,7 @@ _HOMES = {
     "export": "api.exporting",
     "fetch": "api.fetching",
     "generate": "api.generation",
+    "harden": "api.hardening",
     "init": "api.scaffolding",
     "load": "api.loading",
     "report": "api.reports",

@@ -212,7 +212,8 @@ _MEASUREMENTS = ("evaluation.accuracy", "evaluation.attack", "evaluation.transfe
 _METHODS = ("methods.luu", "methods.flat", "methods.ltgr", "methods.debiasing")
 
 samplers = Registry("sampler", traits.SamplerTraits, "samplers.uncertainty", "methods.ltgr")
-trainers = Registry("trainer", traits.TrainerTraits, *_METHODS)
+trainers = Registry("trainer", traits.TrainerTraits, *_METHODS, "methods.online", "methods.smoothing")
+defences = Registry("defence", traits.DefenceTraits, "methods.defences")
 signals = Registry("signal", traits.SignalTraits, "methods.ltgr", "methods.debiasing")
 generators = Registry("generator", traits.Traits, "generators.recipes")
 proposers = Registry("proposer", traits.Traits, "generators.proposers")

@@ -33,6 +33,14 @@ class TrainerTraits(Traits):
     """A subclass of `robench.methods.plan.Plan`, for a method whose stages are not the usual ones."""
 
 
+class DefenceTraits(Traits):
+    english: bool = False
+    needs_texts: bool = False
+    """Whether it reads those of the pool."""
+    in_transformers: bool = True
+    """Whether plain transformers applies it too."""
+
+
 class SignalTraits(Traits):
     misfit: Callable[..., str | None] = lambda suite: None
     """Why a suite cannot give this signal."""

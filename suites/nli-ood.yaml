@@ -2,6 +2,7 @@ summary: Natural language inference. Train on MNLI; test on MNLI matched, ANLI, 
 labels: [entailment, neutral, contradiction]
 model: cross-encoder/nli-MiniLM2-L6-H768
 masked_lm: distilbert/distilroberta-base
+relabeller: FacebookAI/roberta-large-mnli
 max_length: 512
 
 train:
@@ -10,7 +11,7 @@ train:
   split: train
   text: [premise, hypothesis]
   label: label
-  limit: 4000
+  limit: 12000
 validation:
   hub: nyu-mll/glue
   config: mnli
@@ -97,15 +98,36 @@ tests:
     licence: CC BY-SA 4.0
   advglue-originals: {of: advglue, unedited: true, rule: The same rows before the edits.}
 
+extra:
+  syntactic:
+    file: inv_trsf_large.tsv
+    published:
+      folder: syntactic_augmentation
+      url: https://raw.githubusercontent.com/Aatlantise/syntactic-augmentation-nli/master/datasets
+      sha256: [abefff50916fc566fcbb0336134bc449b19d6a54db1f3e924e0174314569b3ef]
+    delimiter: "\t"
+    quoting: none
+    text: [8, 9]
+    label: 11
+    aimed_at: hans
+    rule: MNLI hypotheses, each with its subject and object exchanged, all labelled neutral.
+    citation: Min et al. 2020
+    licence: MIT, on MNLI's text
+
 edit: {max_share: 0.2}
 attacks: [standard, bae-r]
 agreement: {rows: 100}
 method:
-  sample: 200
-  training: {steps: 100, batch_size: 8, learning_rate: 1e-5, warmup_steps: 10}
-baselines: [untrained, luu-2023]
+  sample: 1200
+  # Luu's five epochs over 1,200 rows and their edits, as a fixed number of steps that the control shares.
+  training: {steps: 1500, batch_size: 8, learning_rate: 1e-5, warmup_steps: 50}
+baselines: [untrained, luu-2023, robench-2]
 baseline_settings:
-  robench-1: {sample: 1000, training: {steps: 64, learning_rate: 3e-5}}
+  online: &pool {training: {steps: 100, warmup_steps: 10}}
+  freelb: *pool
+  r-drop: *pool
+  syntactic: *pool
+  robench-2: {training: {steps: 100, warmup_steps: 10}, extra: syntactic}
 
 presets:
   smoke:
@@ -115,9 +137,15 @@ presets:
     attacked_rows: 12
     agreement: {rows: 4}
     method: {sample: 12, training: {steps: 4, warmup_steps: 1}}
-    baseline_settings: {robench-1: null}
+    baseline_settings:
+      online: &few {training: {steps: 4, batch_size: 8, warmup_steps: 1}}
+      robench-2: *few
+      freelb: *few
+      r-drop: *few
+      syntactic: *few
   paper:
     model: FacebookAI/roberta-large-mnli
+    relabeller: MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli
     masked_lm: FacebookAI/roberta-large
     train: {limit: null}
     validation: {limit: null}
@@ -136,8 +164,9 @@ presets:
     attacked_rows: 550
     attack: {rows: 5000, family_rows: 1000}
     agreement: {rows: 550}
-    method:
-      sample: 1200
-      # Luu's five epochs over 1,200 rows and their edits, as a fixed number of steps that the control shares.
-      training: {steps: 1500, warmup_steps: 50}
-    baseline_settings: {robench-1: null}
+    baseline_settings:
+      online: &many {training: {steps: 2000, learning_rate: 1e-5, warmup_steps: 100}}
+      robench-2: *many
+      freelb: *many
+      r-drop: *many
+      syntactic: *many

@@ -4,6 +4,7 @@ base:
   start: sentence-transformers/all-MiniLM-L6-v2
   training: {steps: 1000, batch_size: 32, learning_rate: 1e-4, warmup_steps: 100}
 masked_lm: distilbert/distilroberta-base
+relabeller: cardiffnlp/twitter-roberta-base-sentiment-latest
 max_length: 512
 
 train:
@@ -12,7 +13,7 @@ train:
   split: train
   text: text
   label: label
-  limit: 4000
+  limit: 12000
 validation:
   hub: cardiffnlp/tweet_eval
   config: sentiment
@@ -101,11 +102,15 @@ edit: {max_share: 0.2}
 attacks: [standard, bae-r]
 agreement: {rows: 100}
 method:
-  sample: 200
-  training: {steps: 100, batch_size: 8, learning_rate: 1e-5, warmup_steps: 10}
-baselines: [untrained, luu-2023]
+  sample: 1200
+  # Luu's five epochs over 1,200 rows and their edits, as a fixed number of steps that the control shares.
+  training: {steps: 1500, batch_size: 8, learning_rate: 1e-5, warmup_steps: 50}
+baselines: [untrained, luu-2023, robench-2]
 baseline_settings:
-  robench-1: {sample: 1500, training: {steps: 150, learning_rate: 1e-4}}
+  online: &pool {training: {learning_rate: 1e-4}}
+  freelb: *pool
+  r-drop: *pool
+  robench-2: *pool
 
 presets:
   smoke:
@@ -117,7 +122,11 @@ presets:
     attacked_rows: 12
     agreement: {rows: 4}
     method: {sample: 12, training: {steps: 4, warmup_steps: 1}}
-    baseline_settings: {robench-1: null}
+    baseline_settings:
+      online: &few {training: {steps: 4, batch_size: 8, warmup_steps: 1}}
+      robench-2: *few
+      freelb: *few
+      r-drop: *few
   paper:
     model: cardiffnlp/twitter-roberta-base-sentiment
     model_labels: {0: negative, 1: neutral, 2: positive}
@@ -132,8 +141,8 @@ presets:
     attacked_rows: 750
     attack: {rows: 5000, family_rows: 1000}
     agreement: {rows: 750}
-    method:
-      sample: 1200
-      # Luu's five epochs over 1,200 rows and their edits, as a fixed number of steps that the control shares.
-      training: {steps: 1500, warmup_steps: 50}
-    baseline_settings: {robench-1: null}
+    baseline_settings:
+      online: &many {training: {steps: 2000, learning_rate: 1e-5, warmup_steps: 100}}
+      robench-2: *many
+      freelb: *many
+      r-drop: *many

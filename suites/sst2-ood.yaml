@@ -2,6 +2,7 @@ summary: Two-class sentiment. Train on SST-2; test on it, IMDB, Yelp, AdvGLUE an
 labels: [negative, positive]
 model: distilbert/distilbert-base-uncased-finetuned-sst-2-english
 masked_lm: distilbert/distilroberta-base
+relabeller: siebert/sentiment-roberta-large-english
 max_length: 512
 
 train:
@@ -11,7 +12,7 @@ train:
   label: label
   share: [0, 0.98]
   phrases: true
-  limit: 4000
+  limit: 12000
 validation:
   hub: stanfordnlp/sst2
   split: train
@@ -107,9 +108,10 @@ edit: {max_share: 0.2}
 attacks: [standard]
 agreement: {rows: 100}
 method:
-  sample: 200
-  training: {steps: 100, batch_size: 8, learning_rate: 1e-5, warmup_steps: 10}
-baselines: [untrained, luu-2023]
+  sample: 1200
+  # Luu's five epochs over 1,200 rows and their edits, as a fixed number of steps that the control shares.
+  training: {steps: 1500, batch_size: 8, learning_rate: 1e-5, warmup_steps: 50}
+baselines: [untrained, luu-2023, robench-2]
 
 presets:
   smoke:
@@ -120,6 +122,11 @@ presets:
     attacked_rows: 12
     agreement: {rows: 4}
     method: {sample: 12, training: {steps: 4, warmup_steps: 1}}
+    baseline_settings:
+      online: &few {training: {steps: 4, batch_size: 8, warmup_steps: 1}}
+      robench-2: *few
+      freelb: *few
+      r-drop: *few
   paper:
     masked_lm: FacebookAI/roberta-large
     train: {limit: null}
@@ -131,6 +138,8 @@ presets:
       imdb-counterfactual: {limit: null}
     attack: {family_rows: 872}
     agreement: {rows: 872}
-    method:
-      sample: 1200
-      training: {steps: 1500, warmup_steps: 50}
+    baseline_settings:
+      online: &many {training: {steps: 2000, learning_rate: 1e-5, warmup_steps: 100}}
+      robench-2: *many
+      freelb: *many
+      r-drop: *many

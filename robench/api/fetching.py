@@ -90,7 +90,7 @@ def fetch(
     """Returns the environment variables that make robench use the folder. `generator` adds to the suite's own."""
     loaded, _ = load_suite(os.fspath(suite), preset, {})
     to, problems = Path(to).absolute(), Problems()
-    for name, source in loaded.sources.items():
+    for name, source in (loaded.sources | loaded.extra).items():
         with problems.noting(name):
             try:
                 _fetch_source(at_hand(source), to / "data")

@@ -56,7 +56,10 @@ def replan(record: Record, store: Store) -> Run:
     suite = Suite.parse(saved["suite"], "The record's suite") if saved else record.settings
     suite = suite.model_copy(update={"pool_by_seed": record.settings.pool_by_seed})
     for name, method in saved["entries"] if saved else [(record.name, record.method)]:
-        plan = plan_of(name, Method.parse(method, "The record's method"), follows=plan)
+        parsed = Method.parse(method, "The record's method")
+        if "edit_labels" not in parsed.model_fields_set:  # it was stored before edits were judged
+            parsed = parsed.model_copy(update={"edit_labels": "inherited" if parsed.generator else "judged"})
+        plan = plan_of(name, parsed, follows=plan)
     assert plan
     plans = [*with_controls(suite, [plan]), *filter(None, [plan.follows])]
     choices = filter(None, [*suite.attacks, suite.agreement.substitutions, plan.method.generator])

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from textwrap import shorten
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from robench.api.commands import Crossed, command_line
@@ -30,11 +31,14 @@ from robench.notes import note
 from robench.records.folder import read_records, record_path
 from robench.records.record import Record
 from robench.reporting import leaderboard
+from robench.reporting.formats import printable
 from robench.reporting.tables import MethodResults, tables
 from robench.runs.estimate import estimate_seconds
 from robench.runs.execution import Execution, LabelCheck
 from robench.runs.planner import Planner, Request, Run
+from robench.stages.generate import Generate
 from robench.stages.inputs import Job
+from robench.text.edits import apply
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,13 +59,15 @@ class Results:
     """Shards that were not in the store."""
     seconds: float | None = None
     """For a dry run: about how long those would take."""
+    failure: str = ""
+    """One of the untrained model's under the standard test. Records hold no text."""
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each figure of each run, with its 95% interval."""
         return figures_frame(self.records)
 
     def __str__(self) -> str:
-        return "\n\n".join(map(leaderboard.for_terminal, tables(self.records)))
+        return "\n\n".join(filter(None, [self.failure, *map(leaderboard.for_terminal, tables(self.records))]))
 
 
 class RunsFailed(InputError):
@@ -190,7 +196,7 @@ def _progress(stage: Stage, executor: Executor) -> dict[str, int | str]:
     return {"stage": stage.title, "kind": stage.kind, "key": stage.key, "shards": stage.shard_count, "stored": stored}
 
 
-def _outcomes(
+def outcomes_of(
     tasks: Sequence[Task[Result]], executor: Executor, cluster: Cluster | Pool | None
 ) -> Iterator[tuple[int, Result | BaseException]]:
     if cluster and tasks:
@@ -210,6 +216,25 @@ def _described(error: BaseException) -> str:
     return f"{type(error).__name__}: {first_line(error)}"
 
 
+def _failure(run: Run, executor: Executor) -> str:
+    """The flip with the fewest edits, in plain letters if one is, in the shortest text."""
+    attacks = [
+        stage for stage in in_order(run.stages) if isinstance(stage, Generate) and stage.generator.recipe.keeps_label
+    ]
+    flips = [
+        pair
+        for stage in attacks[:1]
+        for pair in zip(stage.rows.examples, executor[stage], strict=True)
+        if pair[1].flipped
+    ]
+    if not flips:
+        return ""
+    row, case = min(flips, key=lambda pair: (len(pair[1].edits), not pair[1].edits[0].text.isascii(), pair[1].words))
+    sides = ((row.fields, case.prediction), (apply(row.fields, case.edits), case.edited_prediction))
+    lines = [f"  {printable(shorten(' / '.join(fields), 300))}  ->  {printable(answer)}" for fields, answer in sides]
+    return "\n".join(["A failure of the untrained model:", *lines])
+
+
 def _execute(
     checks: list[LabelCheck],
     due: dict[Path, Run],
@@ -218,11 +243,11 @@ def _execute(
     executor: Executor,
     cluster: Cluster | Pool | None,
 ) -> Results:
-    for _, error in _outcomes(checks, executor, cluster if isinstance(cluster, Cluster) else None):
+    for _, error in outcomes_of(checks, executor, cluster if isinstance(cluster, Cluster) else None):
         if error:
             raise error
     paths, failures = list(due), defaultdict(list)
-    for index, outcome in _outcomes([Execution(run) for run in due.values()], executor, cluster):
+    for index, outcome in outcomes_of([Execution(run) for run in due.values()], executor, cluster):
         run = due[paths[index]]
         if isinstance(outcome, DiskFull):
             raise outcome
@@ -237,6 +262,9 @@ def _execute(
     results.computed = executor.computed + (cluster.computed if cluster else 0)
     if not results.computed and not failures:
         note("Everything was stored already, and nothing was computed.")
+    results.failure = next(
+        (_failure(run, executor) for path, run in due.items() if not run.making and path in results.paths), ""
+    )
     results.records = [Record.read(path) for path in results.paths]
     results.leaderboard = leaderboard.write(read_records(out), out) if results.paths else None
     if failures:

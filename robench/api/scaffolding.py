@@ -1,5 +1,6 @@
 """`robench init`: a short suite file from a model and data."""
 
+import math
 import os
 import re
 from pathlib import Path
@@ -9,14 +10,15 @@ import yaml
 
 from robench.api.user_inputs import listed, require_trainable, set_name, source_settings, user_model
 from robench.config.base import Tree, is_yaml
-from robench.config.method import Method
+from robench.config.method import Method, Training, read_baseline
 from robench.config.suite import Suite, is_english
 from robench.data.sets import load_sets
 from robench.errors import InputError, Problems
 from robench.files import check_output, write_text
 from robench.notes import note
 
-POOL_ROWS, TEST_ROWS, VALIDATION_ROWS = 4000, 2000, 500
+POOL_ROWS, TEST_ROWS, VALIDATION_ROWS = 16_000, 2000, 2000
+MOST_EPOCHS = 4
 SEEN_ROWS = (
     "The test rows are cut from the same file as the train rows. Rows that the model was trained on make no test "
     "set: if it has seen this file, the figures are too high, so test on rows that it has never seen."
@@ -28,7 +30,8 @@ COMMENTS = {
     "validation": "Choose settings on these rows: robench run --validation-only",
     "tests": "The first set with `domain: in` is attacked. Add sets from elsewhere to measure out of domain.",
     "attacks": "Made afresh against each model. See `robench list generators`.",
-    "method": "What `robench run` tries, beside the untrained model and a control. Options override it.",
+    "baselines": "What `robench run` tries, beside the untrained model and each one's control.",
+    "method": "What baselines and the options of `robench run` start from.",
 }
 
 
@@ -86,7 +89,13 @@ def suite_settings(
     if notice:
         note(notice)
     sample = min(Method().sample, max(1, len(sets.drawn["train"]) // 2))
-    return settings | {"method": {"sampler": "entropy", "generator": generator, "trainer": "augment", "sample": sample}}
+    training = Training.parse(read_baseline("robench-2", {})[1]["training"], "robench-2")
+    steps = min(training.steps, math.ceil(MOST_EPOCHS * len(sets.drawn["train"]) / training.batch_size))
+    return settings | {
+        "baselines": ["robench-2", "luu-2023"] if is_english(language) else ["robench-2"],
+        "baseline_settings": {"robench-2": {"training": {"steps": steps, "warmup_steps": steps // 15}}},
+        "method": {"sampler": "entropy", "generator": generator, "trainer": "augment", "sample": sample},
+    }
 
 
 class _Dumper(yaml.SafeDumper):

@@ -15,6 +15,7 @@ from robench.cli import (
     export,
     fetch,
     generate,
+    harden,
     init,
     leaderboard,
     listing,
@@ -58,6 +59,7 @@ def main() -> None:
 
 
 for module in (
+    harden,
     run,
     evaluate,
     generate,

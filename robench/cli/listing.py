@@ -9,6 +9,7 @@ KINDS = (
     "generators",
     "perturbations",
     "trainers",
+    "defences",
     "explainers",
     "judges",
     "metrics",

@@ -1,8 +1,10 @@
 """A method: sampler, generator and trainer, with their parameters."""
 
+from typing import Literal
+
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from robench.config.base import Choice, Settings, Tree, flatten, locate, merge, read_yaml
+from robench.config.base import Choice, OneOrMore, Settings, Tree, flatten, locate, merge, read_yaml
 
 AXES = ("sampler", "generator", "trainer")
 
@@ -14,6 +16,8 @@ class Training(Settings):
     warmup_steps: NonNegativeInt = 10
     weight_decay: NonNegativeFloat = 0.01
     dropout: bool = True
+    mixed_precision: bool = False
+    """Multiply in bf16 where the device is faster so. The weights stay in fp32, and measuring is as it was."""
 
 
 class Method(Settings):
@@ -33,6 +37,12 @@ class Method(Settings):
     """The share of the lessons that are ordinary rows of the pool."""
     average: float = Field(default=0.0, ge=0, lt=1)
     """The share of the way that the tuned weights go back to those that training started from."""
+    edit_labels: Literal["judged", "inherited", "relabelled"] = "judged"
+    """An edit has its original's label unless the judge rejects it; has it anyway; or gets the relabeller's."""
+    extra: str | None = None
+    """One of the suite's `extra` sets, whose rows are the share `extra_share` of the lessons."""
+    extra_share: float = Field(default=0.125, gt=0, lt=1)
+    defences: OneOrMore[str] = Field(default_factory=list)
 
     @property
     def numbers(self) -> dict[str, object]:

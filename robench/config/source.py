@@ -112,6 +112,8 @@ class Source(Settings):
     limit: PositiveInt | None = None
 
     domain: Literal["in", "out", "other"] = "out"
+    aimed_at: str | None = None
+    """For extra training rows: the test set that they were made to help on."""
     report: OneOrMore[str] = Field(default_factory=list)
     rule: str = ""
     citation: str = ""

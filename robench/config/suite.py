@@ -14,11 +14,23 @@ from robench.registry import Bound, signals
 from robench.traits import SignalTraits
 
 DEFAULT_PRESET = "laptop"
-_FOLDER_OR_HUB_ID = ("model", "tokenizer", "start", "masked_lm", "encoder", "checker", "fluency_lm", "llm", "hub")
+_FOLDER_OR_HUB_ID: tuple[str, ...] = (
+    "model",
+    "tokenizer",
+    "start",
+    "masked_lm",
+    "encoder",
+    "checker",
+    "fluency_lm",
+    "llm",
+    "hub",
+)
+_FOLDER_OR_HUB_ID += ("relabeller",)
 OTHER_LANGUAGE_DEFAULTS = {
     "masked_lm": "google-bert/bert-base-multilingual-cased",
     "method": {"generator": "guided-multilingual"},
     "agreement": {"substitutions": {"name": "substitutions", "constrained": False}},
+    "baseline_settings": {"robench-2": {"defences": ["normalise"]}},
 }
 
 
@@ -99,11 +111,15 @@ class Suite(Settings):
     masked_lm: str = "distilbert/distilroberta-base"
     encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
     checker: str = "cross-encoder/nli-deberta-v3-xsmall"
+    relabeller: str | None = None
+    """A stronger classifier for this task, for methods whose `edit_labels` are `relabelled`."""
     lexicon: Literal["nltk", "packaged"] = "nltk"
 
     train: Source | None = None
     validation: Source | None = None
     tests: Annotated[dict[str, Source], Field(min_length=1)]
+    extra: dict[str, Source] = Field(default_factory=dict)
+    """Further training rows, for the methods that name them."""
     test_rows: PositiveInt | None = None
     pool_by_seed: bool = True
     """Whether each seed draws its own pool from the train set."""
@@ -181,6 +197,9 @@ class Suite(Settings):
             attacked = name in ("train", "validation") or (name == self.main_set and self.attacks)
             if attacked and (source.fold or source.among):
                 raise ValueError(f"{name} is edited or attacked, so it cannot use fold or among")
+        for name, source in self.extra.items():
+            if len(source.text) != len(self.fields) or not source.label:
+                raise ValueError(f"extra.{name} needs a label, and as many text columns as {self.main_set}")
         if self.agreement.on_attack and self.agreement.rows and not self.attacks:
             raise ValueError("agreement.on_attack needs an attack")
         if len({attack.title for attack in self.attacks}) < len(self.attacks):

@@ -55,6 +55,17 @@ def load_sets(suite: Suite, names: Collection[str], problems: Problems) -> Sets:
     return sets
 
 
+def load_extra(suite: Suite, name: str, sets: Sets) -> Rows:
+    """Further training rows, without any that stand in a held-out set."""
+    source, held_out = suite.extra[name], fingerprints(rows for part, rows in sets.whole.items() if part != "train")
+    try:
+        rows = without(_load(source, suite.labels), held_out)
+    except InputError as error:
+        raise InputError(f"extra.{name}: {error}") from None
+    _report(name, rows)
+    return drawn(rows, source.limit, source, suite)
+
+
 def drawn(rows: Rows, size: int | None, source: Source, suite: Suite, purpose: str = "limit") -> Rows:
     rows = draw(rows, size, source, purpose)
     return _derived(rows, source.derive, source.classes(suite.labels)) if source.derive else rows

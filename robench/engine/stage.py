@@ -33,7 +33,7 @@ Seed = tuple[int | str | None, ...] | str | None
 MODEL_CODE = ["models/__init__.py", "models/backends.py", "models/network_classifier.py", "models/gradients.py"]
 MODEL_CODE += ["models/encoding.py", "models/loading.py", "models/checkpoints.py", "models/networks.py"]
 MODEL_CODE += ["models/kernels.py", "models/runtime.py", "models/function.py", "text/words.py"]
-MODEL_CODE += ["models/packed.py", "data/labels.py", "data/table.py"]
+MODEL_CODE += ["models/packed.py", "data/labels.py", "data/table.py", "text/spelling.py", "text/edits.py"]
 """What decides a classifier's answers."""
 
 
@@ -140,6 +140,10 @@ class Training(Stage[Trained]):
     @property
     def kind(self) -> str:
         return "train_base" if self.is_base else "train"
+
+    @property
+    def model(self) -> "Model":
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ class PredictPairs(RowStage[Classes | None]):
     pairs: Generate
     kind = "transfer"
     shard_rows = 512
-    code = (*MODEL_CODE, "text/edits.py", "generators/driver.py")
+    code = (*MODEL_CODE, "generators/driver.py")
 
     def compute_rows(self, given: Given, examples: Sequence[Example], shard: slice) -> list[Classes | None]:
         cases, classifier = self.pairs.cases(given)[shard], given.classifier(self.model)

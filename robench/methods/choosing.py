@@ -36,12 +36,15 @@ def complete(suite: Suite, *changes: Tree) -> Method:
         settings = merge(settings, change)
     method = Method.parse(settings, "The method")
     if not (needs := registry.trainers[method.trainer.name].traits.needs):
-        return UNTRAINED
+        return UNTRAINED.model_copy(update={"defences": method.defences})
     if method.reviewed and method.rounds > 1:
         raise InputError("Reviewed pairs were made against one model, so they take one round.")
     samples = not method.reviewed and ("pool" not in needs or "sample" in needs or "edits" in needs)
+    edits = samples and "edits" in needs
+    samples &= bool(method.sampler) or "pool" not in needs  # without a sampler, every row of the pool is edited
     parts = {"generator": None, **({} if samples else without_sampler(suite))}
-    for axis, is_taken in {"trainer": True, "sampler": samples, "generator": samples and "edits" in needs}.items():
+    parts |= {} if edits else {"edit_labels": "judged"}
+    for axis, is_taken in {"trainer": True, "sampler": samples, "generator": edits}.items():
         if is_taken:
             if axis not in method.choices:
                 raise InputError(f"The trainer {method.trainer.name} needs a {axis}.")
@@ -60,10 +63,16 @@ def _renamed(name: str, named: Method, method: Method) -> str:
 
 
 def _describe(suite: Suite, method: Method) -> str:
-    for name in shipped("baselines"):
-        baseline = complete(suite, read_baseline(name, suite.baseline_settings)[1])
-        if method == baseline or (not method.generator and method.choices == baseline.choices):
-            return _renamed(name, baseline, method)
+    baselines = {
+        name: complete(suite, read_baseline(name, suite.baseline_settings)[1]) for name in shipped("baselines")
+    }
+    alike = [
+        _renamed(name, baseline, method)
+        for name, baseline in baselines.items()
+        if (method.choices, method.defences, method.extra) == (baseline.choices, baseline.defences, baseline.extra)
+    ]
+    if alike:
+        return min(alike, key=lambda name: name.count("="))
     names, details, usual = [], dict[str, object](), suite.method.numbers
     for axis, choice in method.choices.items():
         names.append(choice.title if choice.name == "recipe" else choice.name)
@@ -112,7 +121,7 @@ def control_of(suite: Suite, plan: Plan) -> Plan | None:
     if control.sampler and control.rounds > 1:
         return plan_of(f"control for {plan.name}", control, follows=plan)
     name = _describe(suite, control)
-    is_obscure = control.sampler and plan.name in shipped("baselines") and "(" in name
+    is_obscure = plan.name in shipped("baselines") and "(" in name
     return plan_of(f"control for {plan.name}" if is_obscure else name, control)
 
 

@@ -1,30 +1,37 @@
 """A method's plan: the stages that end in its model, and its control. A family of methods may subclass it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
 from robench import registry
 from robench.config.base import Choice
-from robench.config.method import Method
-from robench.config.suite import Suite
-from robench.engine.stage import Model, Stage
+from robench.config.method import UNTRAINED, Method
+from robench.config.suite import Suite, is_english
+from robench.engine.stage import Model, Seed, Stage, Training
 from robench.errors import InputError
 from robench.hashing import digest
+from robench.methods.defences import Defend
 from robench.models.backends import SavedModel
 from robench.registry import Bound
 from robench.stages.generate import for_training, generate
 from robench.stages.inputs import Inputs
+from robench.stages.judge import judge_flips
 from robench.stages.predict import score_pool
+from robench.stages.relabel import Relabel
 from robench.stages.reviewed import Reviewed
 from robench.stages.sample import Sample
-from robench.stages.train import Train
-from robench.traits import SamplerTraits, TrainerTraits
+from robench.stages.train import Average, Train
+from robench.traits import DefenceTraits, SamplerTraits, TrainerTraits
 
 
 def without_sampler(suite: Suite) -> dict[str, object]:
     return {"sampler": None, "sample": suite.method.sample, "balanced": suite.method.balanced}
+
+
+def without_additions(suite: Suite) -> dict[str, object]:
+    return {"generator": None, "edit_labels": "judged", "extra": None, "extra_share": suite.method.extra_share}
 
 
 def _signals(component: Bound[SamplerTraits] | Bound[TrainerTraits] | None) -> list[str]:
@@ -56,6 +63,18 @@ class Plan:
         """Nothing, for the untrained model."""
         return self.trainer.traits.needs
 
+    @cached_property
+    def defences(self) -> list[Bound[DefenceTraits]]:
+        return [registry.defences[name].bind({}) for name in self.method.defences]
+
+    @property
+    def changes_model(self) -> bool:
+        return bool(self.needs or self.defences)
+
+    @property
+    def uses_pool(self) -> bool:
+        return bool(self.needs) or any(defence.traits.needs_texts for defence in self.defences)
+
     @property
     def signals(self) -> list[str]:
         return [*_signals(self.sampler), *_signals(self.trainer)]
@@ -67,13 +86,16 @@ class Plan:
         return Choice(name=name).resolved(registry.trainers) if name else None
 
     def control(self, suite: Suite) -> Method | None:
-        """From the same start, on the same rows without edits or a loss of its own, for the same steps."""
-        if not (trainer := self.control_trainer()):
+        """From the same start, on the same rows for the same steps: with no edits, loss, rows or defences added."""
+        trainer = self.control_trainer()
+        if not trainer and not (self.defences or self.method.extra):
             return None
+        if not self.needs:
+            return UNTRAINED
+        trainer = trainer or self.method.trainer
         samples = "sample" in registry.trainers[trainer.name].traits.needs
-        return self.method.model_copy(
-            update={**({} if samples else without_sampler(suite)), "generator": None, "trainer": trainer}
-        )
+        changes = {**({} if samples else without_sampler(suite)), **without_additions(suite)}
+        return self.method.model_copy(update=changes | {"trainer": trainer, "defences": []})
 
     def misfit(self, suite: Suite) -> str | None:
         """Why a grid skips it."""
@@ -82,13 +104,22 @@ class Plan:
             return "it needs the model's own start, which only a suite with a `base` recipe has"
         if (method.replay or method.reviewed) and ("pool" in self.needs or _signals(self.trainer)):
             return f"`replay` and `reviewed` do not go with {method.trainer.name}, which works on the pool itself"
+        if (method.extra or method.edit_labels == "relabelled") and _signals(self.trainer):
+            return f"extra and relabelled rows do not go with {method.trainer.name}, which needs a signal for each row"
+        if method.extra and method.extra not in suite.extra:
+            return f"the suite has no rows called {method.extra} under `extra`"
+        if method.edit_labels == "relabelled" and not suite.relabeller:
+            return "the suite names no stronger model under `relabeller`"
+        if not is_english(suite.language) and (english := [one.name for one in self.defences if one.traits.english]):
+            return f"{english[0]} knows only English"
         return next(filter(None, (registry.signals[name].traits.misfit(suite) for name in self.signals)), None)
 
     def check(self, inputs: Inputs) -> None:
         method, pool = self.method, inputs.sets.drawn.get("train")
-        if self.needs and inputs.model and not isinstance(inputs.model, SavedModel):
+        if self.changes_model and inputs.model and not isinstance(inputs.model, SavedModel):
             raise InputError(f"{inputs.model.name} cannot be trained. Give a transformers model.")
         self._reviewed(inputs)
+        self._other_inputs(inputs)
         if self.sampler and "embeddings" in self.sampler.traits.needs:
             inputs.checkpoint(inputs.suite.encoder)
         if self.sampler and pool and method.sample * method.rounds > len(pool):
@@ -104,15 +135,23 @@ class Plan:
             {key: value for key, value in method.numbers.items() if key != "reviewed"} if self.needs else None,
             [
                 component.identity
-                for component in (self.sampler, self.trainer, *map(inputs.suite.signal, self.signals))
+                for component in (self.sampler, self.trainer, *self.defences, *map(inputs.suite.signal, self.signals))
                 if component
             ],
             method.generator and inputs.generator(for_training(method.generator)).identity,
             self.sampler and "embeddings" in self.sampler.traits.needs and inputs.checkpoint(inputs.suite.encoder),
-            [inputs.pool, inputs.for_seed(1).pool] if self.needs else None,
+            [inputs.pool, inputs.for_seed(1).pool] if self.uses_pool else None,
+            self._other_inputs(inputs),
             self._reviewed(inputs),
             self.follows and self.follows.identity(inputs),
         )
+
+    def _other_inputs(self, inputs: Inputs) -> list[object]:
+        method = self.method
+        weights = inputs.relabeller.weights if method.edit_labels == "relabelled" else None
+        is_judged = method.generator and method.generator.name != "standard" and method.edit_labels == "judged"
+        judge = replace(inputs.judge, fluency_lm=None) if is_judged and inputs.judge else None
+        return [method.extra and inputs.extra(method.extra), weights, judge]
 
     def _reviewed(self, inputs: Inputs) -> Reviewed | None:
         reviewed = inputs.reviewed(self.method.reviewed) if self.method.reviewed else None
@@ -121,40 +160,54 @@ class Plan:
     def start(self, inputs: Inputs) -> Model:
         return inputs.base
 
-    def trainings(self, inputs: Inputs, seed: int | None) -> list[Train]:
-        """One for each round."""
-        method, model, trainings = self.method, self.start(inputs), list[Train]()
-        inputs = inputs.for_seed(seed)
-        followed = self.follows.trainings(inputs, seed) if self.follows else []
+    def stages(self, inputs: Inputs, seed: int | None) -> list[Training]:
+        """Each makes a model from the last: a `Train` for each round, and what is done to it."""
+        method, model, stages = self.method, self.start(inputs), list[Training]()
+        inputs = inputs.for_seed(seed) if self.uses_pool else inputs
+        followed = trainings_in(self.follows.stages(inputs, seed)) if self.follows else []
         for number in range(method.rounds if self.needs else 0):
             who = f"{self.name}, seed {seed}" + (f", round {number + 1}" if method.rounds > 1 else "")
-            sample = followed[number].sample if followed else self._sample(inputs, model, trainings, seed, who)
-            edits = method.generator and generate(
-                f"{who}: editing",
-                model,
-                inputs.pool,
-                inputs.generator(for_training(method.generator)),
-                stream=(seed, "generate", number),
-                sample=sample,
-                goal=self.trainer.traits.goal,
-            )
+            earlier = trainings_in(stages)
+            sample = followed[number].sample if followed else self._sample(inputs, model, earlier, seed, who)
             training = self.train_stage(
                 title=f"{who}: training for {method.training.steps} steps",
                 start=inputs.untrained if method.fresh and not number else model,
                 pool=inputs.pool,
                 sample=sample,
-                edits=edits or None,
                 reviewed=self._reviewed(inputs),
                 signals=_signal_stages(inputs, _signals(self.trainer)),
                 trainer=self.trainer,
                 training=method.training,
                 replay=method.replay,
-                average=method.average,
+                extra=inputs.extra(method.extra) if method.extra else None,
+                extra_share=method.extra_share if method.extra else 0,
                 stream=(seed, "train", number),
             )
-            trainings.append(training)
-            model = training.model
-        return trainings
+            stages.append(training := self.with_edits(training, inputs, model, (seed, "generate", number), who))
+            if method.average:
+                stages.append(Average(title=f"{who}: averaging the weights", train=training, share=method.average))
+            model = stages[-1].model
+        if self.defences:
+            pool = inputs.pool if any(defence.traits.needs_texts for defence in self.defences) else None
+            title = f"{self.name}: adding {' and '.join(method.defences)}"
+            stages.append(Defend(title=title, start=model, defences=self.defences, pool=pool))
+        return stages
+
+    def with_edits(self, training: Train, inputs: Inputs, model: Model, stream: Seed, who: str) -> Train:
+        """Edit the sample against `model`, and decide the edits' labels."""
+        method = self.method
+        if not method.generator:
+            return training
+        generator, goal = inputs.generator(for_training(method.generator)), self.trainer.traits.goal
+        edits = generate(
+            f"{who}: editing", model, inputs.pool, generator, stream=stream, sample=training.sample, goal=goal
+        )
+        if method.edit_labels == "relabelled":
+            labels = Relabel(title=f"{who}: relabelling", rows=edits.rows, edits=edits, model=inputs.relabeller)
+            return replace(training, edits=edits, new_labels=labels)
+        judge = replace(inputs.judge, fluency_lm=None) if inputs.judge and method.edit_labels == "judged" else None
+        every_edit = self.trainer.traits.attempts or generator.recipe.search.is_noise
+        return replace(training, edits=edits, verdicts=judge_flips(edits, judge, every_edit))
 
     def _sample(self, inputs: Inputs, model: Model, earlier: list[Train], seed: int | None, who: str) -> Sample | None:
         if not (sampler := self.sampler):
@@ -172,6 +225,10 @@ class Plan:
             balanced=self.method.balanced,
             stream=(seed, "sample", len(earlier)) if sampler.traits.seeded else None,
         )
+
+
+def trainings_in(stages: Sequence[Training]) -> list[Train]:
+    return [stage for stage in stages if isinstance(stage, Train)]
 
 
 def _signal_stages(inputs: Inputs, names: Sequence[str]) -> dict[str, Stage]:

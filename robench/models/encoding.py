@@ -14,6 +14,8 @@ from tokenizers import Encoding, Tokenizer
 
 from robench.errors import InputError
 from robench.models import TokenSpans
+from robench.text import spelling
+from robench.text.edits import Edit, apply, locate
 from robench.text.words import Fields, Span, token_spans, whole
 
 if TYPE_CHECKING:
@@ -69,8 +71,31 @@ class TextEncoder:
         specials = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
         longest_first = sorted(specials.union(tokenizer.all_special_tokens), key=len, reverse=True)
         self._special = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+        vocabulary = tokenizer.init_kwargs.get(spelling.SETTING)
+        self._spell_check = None if vocabulary is None else spelling.SpellCheck(vocabulary, tokenizer.get_vocab())
+
+    def _mends(self, fields: Fields) -> list[Edit]:
+        if not self._spell_check:
+            return []
+        reach, special = self.max_length * CHARACTERS_PER_TOKEN, self.special_spans(fields)
+        mends = []
+        for field, text in enumerate(fields):
+            first = max(len(text) - reach, 0) if self._keeps_end else 0
+            found = self._spell_check.edits(text[first : first + reach], field)
+            mends += [edit._replace(start=edit.start + first, end=edit.end + first) for edit in found]
+        return [edit for edit in mends if not any(map(edit.span.overlaps, special))]
 
     def encode(self, texts: Sequence[Fields]) -> list[Tokens]:
+        if not self._spell_check:
+            return self._encode(texts)
+        mends = [self._mends(fields) for fields in texts]
+        encoded = self._encode([apply(*pair) for pair in zip(texts, mends, strict=True)])
+        return [
+            Tokens(tokens.inputs, partial(_before_mends, tokens, edits)) if edits else tokens
+            for tokens, edits in zip(encoded, mends, strict=True)
+        ]
+
+    def _encode(self, texts: Sequence[Fields]) -> list[Tokens]:
         if not texts:
             return []
         windows = [self._windows(fields) for fields in texts]
@@ -151,7 +176,8 @@ class TextEncoder:
         ]
 
     def pieces(self, words: Sequence[str]) -> list[list[int]]:
-        return self.tokenizer([" " + word for word in words], add_special_tokens=False, verbose=False)["input_ids"]
+        mended = [" " + apply((word,), self._mends((word,)))[0] for word in words]
+        return self.tokenizer(mended, add_special_tokens=False, verbose=False)["input_ids"]
 
     def tensors(self, encoded: Sequence[Tokens], device: torch.device) -> dict[str, torch.Tensor]:
         inputs = {
@@ -161,6 +187,18 @@ class TextEncoder:
         if "attention_mask" not in inputs:
             inputs["attention_mask"] = padded([[1] * len(tokens) for tokens in encoded], 0, device)
         return inputs
+
+
+def _before_mends(tokens: Tokens, mends: list[Edit]) -> TokenSpans:
+    """Each piece of a mended word stands for the whole of what was typed."""
+    fields, starts, ends = tokens.spans
+    old_starts, old_ends = starts.copy(), ends.copy()
+    for edit in mends:
+        now = locate(edit.span, tuple(mends))
+        later, inside = (fields == edit.field) & (starts >= now.end), tokens.spans.inside(now)
+        old_starts[later], old_ends[later] = starts[later] + edit.end - now.end, ends[later] + edit.end - now.end
+        old_starts[inside], old_ends[inside] = edit.start, edit.end
+    return TokenSpans(fields, old_starts, old_ends)
 
 
 def _offsets(encoding: Encoding, windows: Sequence[Span]) -> TokenSpans:

@@ -11,13 +11,18 @@ import torch
 from torch import Tensor
 
 from robench.models import Gradient, Integrated
-from robench.models.encoding import padded
+from robench.models.encoding import Tokens, padded
 from robench.models.loading import Network, Tokenizer
 from robench.models.network_classifier import NetworkClassifier, embedding_table, finite
 from robench.models.runtime import Runtime
 from robench.text.words import Fields
 
 SEQUENCE_FIRST = ("xlnet",)
+
+
+def margins(logits: Tensor, targets: Tensor) -> Tensor:
+    """Of each target, given as a column, over the likeliest other class."""
+    return logits.gather(1, targets)[:, 0] - logits.scatter(1, targets, -1e9).amax(1)
 
 
 class DifferentiableClassifier(NetworkClassifier):
@@ -64,22 +69,27 @@ class DifferentiableClassifier(NetworkClassifier):
 
         def compute(batch: list[int], inputs: dict[str, Tensor]) -> list[Gradient]:
             target, vectors = self._column([targets[index] for index in batch]), self.table(inputs["input_ids"])
-            gradients = self._gradient(
-                inputs, vectors, lambda logits: logits.gather(1, target)[:, 0] - logits.scatter(1, target, -1e9).amax(1)
-            )
-            arrays = zip(batch, gradients.cpu().numpy(), vectors.detach().cpu().numpy(), strict=True)
-            return [
-                Gradient(encodings[index].spans, slope, vector, self._vectors_of) for index, slope, vector in arrays
-            ]
+            gradients = self._gradient(inputs, vectors, lambda logits: margins(logits, target))
+            return self.as_gradients([encodings[index] for index in batch], gradients, vectors)
 
         return self._batched(encodings, compute)
+
+    def as_gradients(self, encodings: Sequence[Tokens], gradients: Tensor, vectors: Tensor) -> list[Gradient]:
+        arrays = zip(encodings, gradients.cpu().numpy(), vectors.detach().cpu().numpy(), strict=True)
+        return [Gradient(tokens.spans, gradient, vector, self._vectors_of) for tokens, gradient, vector in arrays]
+
+    def embed_afresh(self, words: Sequence[str]) -> None:
+        """In training, where the table changes: forget all other words, and look these up at once."""
+        self._word_vectors.clear()
+        self._vectors_of(list(dict.fromkeys(words)))
 
     @torch.no_grad()
     def _vectors_of(self, words: Sequence[str]) -> np.ndarray:
         if new := [word for word in words if word not in self._word_vectors]:
             pieces = [ids or [self.encoder.pad_id] for ids in self.encoder.pieces(new)]
             vectors = self.table(torch.tensor([*chain(*pieces)], device=self.runtime.device)).cpu().numpy()
-            means = (part.mean(0) for part in np.split(vectors, np.cumsum([len(ids) for ids in pieces])[:-1]))
+            sizes = np.array([len(ids) for ids in pieces])
+            means = np.add.reduceat(vectors, sizes.cumsum() - sizes) / sizes[:, None].astype(vectors.dtype)
             self._word_vectors.update(zip(new, means, strict=True))
         return np.array([self._word_vectors[word] for word in words])
 

@@ -3,7 +3,7 @@
 import platform
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from typing import TypeVar
@@ -12,7 +12,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from robench.errors import InputError, unknown
-from robench.models.kernels import onednn_is_faster
+from robench.models.kernels import has_bf16, onednn_is_faster
 from robench.notes import note
 
 Answer = TypeVar("Answer")
@@ -55,6 +55,12 @@ class Runtime:
     @property
     def uses_onednn(self) -> bool:
         return self.device.type == "cpu" and self.precision != "fp16" and onednn_is_faster()
+
+    def mixed(self) -> "Runtime":
+        """In bf16 in place of fp32, where the device is faster so."""
+        is_faster = has_bf16() if self.device.type == "cpu" else False
+        is_faster |= self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        return replace(self, precision="bf16") if is_faster and self.precision == "fp32" else self
 
     def describe(self) -> dict[str, object]:
         is_cuda = self.device.type == "cuda"

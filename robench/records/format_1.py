@@ -35,6 +35,7 @@ def _generator(stored: Tree, substitutes: list[str]) -> Tree:
 def migrate(record: Tree) -> Tree:
     inputs, substitutes = record.pop("inputs"), record.pop("substitutes")
     pool = inputs["pool"]
+    labels = {"edit_labels": "inherited"} if record["method"].get("generator") else {}
     return record | {
         "format": 2,
         "command": None,
@@ -43,7 +44,7 @@ def migrate(record: Tree) -> Tree:
             key: {_RENAMED.get(metric, metric): value for metric, value in totals.items()}
             for key, totals in record["totals"].items()
         },
-        "method": {"sampler": None, "generator": None} | record["method"],
+        "method": {"sampler": None, "generator": None, **labels} | record["method"],
         "model_labels": inputs["model_labels"],
         "generators": {
             title: _generator(stored, substitutes.get(title, [])) for title, stored in inputs["generators"].items()

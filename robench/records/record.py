@@ -105,12 +105,17 @@ class Record(BaseModel):
     def _brief_sets(self, suite: Suite) -> dict[str, object]:
         """Most of a set's keys are unused. The suite's own are all written, since their defaults may change."""
         return suite.model_dump(mode="json") | suite.model_dump(
-            mode="json", include={"train", "validation", "tests"}, exclude_defaults=True
+            mode="json", include={"train", "validation", "tests", "extra"}, exclude_defaults=True
         )
 
     @property
     def is_untrained(self) -> bool:
         return self.seed is None
+
+    @property
+    def aimed_at(self) -> str | None:
+        """The test set that its extra training rows were made to help on."""
+        return self.settings.extra[self.method.extra].aimed_at if self.method.extra else None
 
     @property
     def changes_besides_model(self) -> dict[str, JsonValue]:

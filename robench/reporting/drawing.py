@@ -69,7 +69,7 @@ def _scatter(axes: Axes, plot: Plot) -> float:
         assert across
         spot = 100 * across.value, 100 * up.value
         axes.errorbar(*spot, _reach(up), _reach(across), fmt="o", markersize=4, color=UP, elinewidth=0.5)
-        near = (known for known in places if abs(known[0] - spot[0]) < 0.5 and abs(known[1] - spot[1]) < 0.1)
+        near = (known for known in places if abs(known[0] - spot[0]) < 0.1 and abs(known[1] - spot[1]) < 0.5)
         places.setdefault(next(near, spot), []).append(str(number))  # points on top of each other share a label
     for spot, numbers in places.items():
         axes.annotate(", ".join(numbers), spot, (3, 3), textcoords="offset points")

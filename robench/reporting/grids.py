@@ -7,6 +7,7 @@ from robench.evaluation.outcomes import Section
 from robench.reporting.ablation import effects
 from robench.reporting.formats import ABSENT, Grid, cell, number
 from robench.reporting.frame import Frame
+from robench.reporting.remarks import DEFENDED
 from robench.reporting.tables import HEADLINE, ResultTable
 
 
@@ -22,9 +23,8 @@ def headline(frame: Frame, narrow: bool = False) -> Grid:
         rank = "collapsed" if method.collapsed else str(table.ranks.get(method, "none"))
         seeds = "" if method.is_untrained else "1 only" if len(method.runs) == 1 else str(len(method.runs))
         score, *figures = (cell(frame.estimate(HEADLINE, title, method.name)) for title in (first, *others))
-        grid.append(
-            [rank, method.name, seeds, score, gain, *(figure.split()[0] if narrow else figure for figure in figures)]
-        )
+        name = f"{method.name} {DEFENDED}" if method.first.method.defences else method.name
+        grid.append([rank, name, seeds, score, gain, *(figure.split()[0] if narrow else figure for figure in figures)])
     return grid
 
 

@@ -1,6 +1,7 @@
 """The card that goes with an exported model."""
 
 from robench.records.record import Record
+from robench.registry import defences
 from robench.reporting import grids
 from robench.reporting.formats import cell, escape, markdown_table
 from robench.reporting.frame import Frame
@@ -20,7 +21,8 @@ def verdict(table: ResultTable, record: Record) -> str:
     return f"This model {'beat' if gain and gain.low > 0 else 'did not beat'} its control. {detail}"
 
 
-def render(record: Record, table: ResultTable, is_own_network: bool) -> str:
+def render(record: Record, table: ResultTable, verdict: str, is_own_network: bool, has_pairs: bool) -> str:
+    ours = [name for name in record.method.defences if not defences[name].traits.in_transformers]
     labels = ", ".join(f"{index} = {label}" for index, label in enumerate(record.model_labels))
     library = "" if is_own_network else "library_name: transformers\n"
     blocks = [
@@ -29,7 +31,10 @@ def render(record: Record, table: ResultTable, is_own_network: bool) -> str:
         if is_own_network
         else "",
         f"# {escape(record.base_model.name)}, trained with {escape(record.name)}",
-        f"**{escape(verdict(table, record))}**",
+        f"**{escape(verdict)}**",
+        f"The figures hold with `robench.load`, which applies {' and '.join(ours)}. Plain `transformers` does not."
+        if ours
+        else "",
         escape(f"Suite {record.suite}, preset {record.preset}, seed {record.seed}. {setting(table)}"),
         *(f"> {escape(remark)}" for remark in remarks(table)),
         escape(f"Labels: {labels}."),
@@ -39,7 +44,9 @@ def render(record: Record, table: ResultTable, is_own_network: bool) -> str:
         "## Training",
         markdown_table(grids.training(table)),
         "`pairs.jsonl` holds the sampled rows and their edits, so the training data's licence applies to it. "
-        "Unless it was reviewed, each edit inherits its original's label, which may no longer fit. "
+        "Unless it was reviewed or relabelled, each edit inherits its original's label, which may no longer fit."
+        if has_pairs
+        else "",
         "`record.json` holds the settings and the per-example outcomes.",
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from robench.evaluation.outcomes import Column, Section
+from robench.evaluation.outcomes import Section
 from robench.hashing import digest
 from robench.reporting.ablation import sweeps
 from robench.reporting.frame import Frame
@@ -60,34 +60,20 @@ def differences(frame: Frame, title: str, section: Section) -> Plot | None:
     return Plot("forest", "Differences", title, "", points) if points else None
 
 
-def _accuracy_and_flips(frame: Frame) -> Plot | None:
-    record, points = frame.table.example, []
-    if not (attack := record.headline_attack) or len(frame.table.methods) < 2:
+def _trade_off(frame: Frame) -> Plot | None:
+    table = frame.table
+    if not table.example.headline_attack or len(table.methods) < 2:
         return None
-    for method in frame.table.methods:
-        accuracy = method.estimate(Column("", "accuracy", (record.main_key,)))
-        flips, share, valid = (
-            method.estimate(Column("", name, (attack,))) for name in ("flip-rate", "valid-share", "valid-flip-rate")
-        )
-        if flips and accuracy:
-            judged = (
-                f"{share.value:.0%} judged valid, valid flip rate {valid.value:.1%}"
-                if share and valid
-                else "not judged"
-            )
-            is_standard = attack != record.other_attack
-            points.append(Point(method.name if is_standard else f"{method.name} ({judged})", accuracy, flips))
-    title = f"Accuracy on {record.sets[record.main_key].name} against flip rate, in percent"
-    return (
-        Plot("scatter", "Accuracy against flip rate", title, "Flip rate under a fresh attack (lower is better)", points)
-        if points
-        else None
-    )
+    robust, clean = table.headline[:2]
+    figures = ((method.name, method.estimate(robust), method.estimate(clean)) for method in table.methods)
+    points = [Point(name, up, across) for name, up, across in figures if up and across]
+    name = f"{robust.title} against accuracy"
+    return Plot("scatter", name, f"{name}, in percent", clean.title, points) if points else None
 
 
 def of_table(frame: Frame) -> list[Plot]:
     forest = differences(frame, "Differences in points, with 95% intervals", frame.table.sections[0])
-    return list(filter(None, [forest, _accuracy_and_flips(frame)]))
+    return list(filter(None, [forest, _trade_off(frame)]))
 
 
 def of_sweeps(frames: Sequence[Frame]) -> list[Plot]:

@@ -8,6 +8,8 @@ from robench.reporting.formats import printable
 from robench.reporting.tables import ResultTable
 from robench.samplers import same_samplers
 
+DEFENDED = "†"
+
 
 def setting(table: ResultTable) -> str:
     record = table.example
@@ -54,6 +56,18 @@ def _unseen_attacks(run: Record) -> str | None:
     )
 
 
+def _additions(table: ResultTable) -> list[str]:
+    lines = []
+    for name, record in ((method.name, method.first) for method in table.methods):
+        if defences := " and ".join(record.method.defences):
+            lines.append(f"{DEFENDED} {name} has {defences} in front of the model, so no family is unseen for it.")
+        if record.aimed_at:
+            lines.append(
+                f"{name} also trains on the rows of {record.method.extra}, which are aimed at {record.aimed_at}."
+            )
+    return lines
+
+
 def _substitutes(table: ResultTable) -> list[str]:
     users: dict[str, dict[str, None]] = defaultdict(dict)
     for title, generator in (pair for run in table.runs for pair in run.generators.items()):
@@ -66,7 +80,13 @@ def remarks(table: ResultTable) -> list[str]:
     record = table.example
     lines = [record.settings.notice, "Measured on validation rows only." if record.validation_only else None]
     lines += [f"Missing: {name}. {where}" for name, where in record.missing.items()]
-    lines += [str(table.backdoor or ""), *_twins(table), *map(_unseen_attacks, table.runs), *_substitutes(table)]
+    lines += [
+        str(table.backdoor or ""),
+        *_additions(table),
+        *_twins(table),
+        *map(_unseen_attacks, table.runs),
+        *_substitutes(table),
+    ]
     for method in table.methods:
         for key, outcomes in method.first.outcomes.items():
             lines += outcomes.remarks(method.name, [run.outcomes[key] for run in method.runs if key in run.outcomes])

@@ -54,12 +54,15 @@ def _pairing(column: Column, record: Record) -> tuple[str, ...]:
     return tuple(record.outcomes[key].pairing(column.metric) for key in column.keys)
 
 
-def _headline(record: Record) -> list[Column]:
+def _headline(record: Record, aimed_at: set[str]) -> list[Column]:
     # The suite's main set is in domain even where `--only` has left it out.
     inside = ("validation", record.settings.main_set)
     outside = tuple(key for key, rows in record.sets.items() if rows.domain == "out" and rows.name not in inside)
     accuracy = Column(f"Accuracy, {record.sets[record.main_key].name}", "accuracy", (record.main_key,))
     beyond = [Column(OUT_OF_DOMAIN, "accuracy", outside)] if outside else []
+    others = tuple(key for key in outside if record.sets[key].name not in aimed_at)
+    if others and others != outside:
+        beyond.append(Column(f"Without {', '.join(sorted(aimed_at))}", "accuracy", others))
     if attack := record.headline_attack:
         metric, unseen = record.of_type(Attack)[attack].accuracy_metric, f"family:{UNSEEN}"
         held_out = [Column("Unseen families", "worst-case-accuracy", (unseen,))] if unseen in record.outcomes else []
@@ -80,7 +83,9 @@ class ResultTable:
         }
         self.example = max((method.first for method in self._by_id.values()), key=_richness)
         """The record with the most figures, which lends the table its columns."""
-        self.headline = _headline(self.example)
+        self.headline = _headline(
+            self.example, {name for method in self._by_id.values() if (name := method.first.aimed_at)}
+        )
         self._scores = {
             method: round(score.value, 9)
             for method in self._by_id.values()
@@ -130,7 +135,7 @@ class ResultTable:
         """Each method against its control, then each against the untrained model."""
         pairs = [(method, self.control(method)) for method in self.methods]
         pairs += [(method, self.untrained) for method in self.methods if not method.is_untrained]
-        return [(method, other) for method, other in pairs if other]
+        return [(method, other) for method, other in dict.fromkeys(pairs) if other]
 
 
 def _richness(record: Record) -> tuple[int, bool]:

@@ -7,19 +7,23 @@ from robench.data.rows import READ_CHARACTERS
 from robench.engine.executor import Executor
 from robench.engine.stage import Stage
 from robench.stages.inputs import Inputs
-from robench.stages.train import Train
 
 PROBE_CHARACTERS = 8000
 
 
 def estimate_seconds(stages: Sequence[Stage], inputs: Inputs, executor: Executor) -> float:
-    if not (work := sum(stage.work for stage in stages)):
-        return 0
+    work = sum(stage.work for stage in stages)
+    return work and work * seconds_a_character(inputs, executor)
+
+
+def seconds_a_character(inputs: Inputs, executor: Executor) -> float:
     if inputs.model:
         classifier = executor.classifier(inputs.base)
     else:
-        assert isinstance(inputs.base.weights, Train)
-        classifier = inputs.base.weights.untrained_classifier(executor.runtime)
+        from robench.models.gradients import classifier_of
+
+        start = inputs.untrained  # which is as fast as the base model will be
+        classifier = classifier_of(*start.network_and_tokenizer(), start.outputs, executor.runtime, start.max_length)
     texts, characters = [], 0
     for example in inputs.sets.drawn[inputs.main].examples:
         if characters < PROBE_CHARACTERS:
@@ -28,4 +32,4 @@ def estimate_seconds(stages: Sequence[Stage], inputs: Inputs, executor: Executor
     classifier.logits(texts)  # the first pass also lays out the weights
     started = time.perf_counter()
     classifier.logits(texts)
-    return (time.perf_counter() - started) * work / max(characters, 1)
+    return (time.perf_counter() - started) / max(characters, 1)

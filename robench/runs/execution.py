@@ -74,6 +74,18 @@ def _round(executor: Executor, training: Train) -> Round:
     )
 
 
+def _rounds(executor: Executor, run: Run) -> list[Round]:
+    """Each has the digest of the model that it ends in. Defences alone count as a round of no steps."""
+    rounds: list[Round] = []
+    for stage in run.making:
+        if isinstance(stage, Train):
+            rounds.append(_round(executor, stage))
+        elif not rounds:
+            rounds.append(Round(sampled=[], class_mix={}, outcomes={}, edits_trained_on=0, steps=0, weights_digest=""))
+        rounds[-1].weights_digest = executor[stage][0].weights_digest
+    return rounds
+
+
 def _base_model(executor: Executor, inputs: Inputs) -> Named:
     weights, recipe = inputs.base.weights, inputs.suite.base
     if not isinstance(weights, Training):
@@ -122,7 +134,7 @@ class Execution:
             trained_on_candidates_from=inputs.generator(for_training(generator)).recipe.sources if generator else None,
             environment=Environment.model_validate(executor.runtime.describe()),
             missing={name: where for name, where in inputs.sets.missing.items() if name in inputs.job.measured},
-            rounds=[_round(executor, training) for training in run.trainings],
+            rounds=_rounds(executor, run),
             timings={kind: round(seconds, 1) for kind, seconds in timings.items()},
             totals={key: outcomes.totals() for key, outcomes in measured.items()},
             outcomes=measured,

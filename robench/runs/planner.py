@@ -6,12 +6,12 @@ from functools import cached_property
 
 from robench import registry
 from robench.config.base import Tree, portable
-from robench.engine.stage import Model, Stage
+from robench.engine.stage import Model, Stage, Training
 from robench.errors import Problems
 from robench.evaluation.outcomes import Measurement
 from robench.hashing import digest
 from robench.methods.choosing import control_of
-from robench.methods.plan import Plan
+from robench.methods.plan import Plan, trainings_in
 from robench.stages.inputs import Inputs, Job
 from robench.stages.train import Train
 
@@ -31,8 +31,7 @@ class Planner:
     def __init__(self, job: Job, plans: Sequence[Plan], request: Request, precision: str) -> None:
         """Names at once all that is missing."""
         self.plans, self.request, self.precision, problems = plans, request, precision, Problems()
-        generators = [plan.method.generator for plan in plans if plan.method.generator]
-        self.inputs = Inputs(job, problems, any(plan.needs for plan in plans), generators)
+        self.inputs = Inputs(job, problems, any(plan.uses_pool for plan in plans), [plan.method for plan in plans])
         for plan in plans:
             with problems.noting():
                 plan.check(self.inputs)
@@ -54,12 +53,12 @@ class Planner:
         )
 
     def run(self, plan: Plan, seed: int | None) -> "Run":
-        seed = seed if plan.needs else None
-        trainings, control = plan.trainings(self.inputs, seed), control_of(self.inputs.suite, plan)
-        model = trainings[-1].model if trainings else self.inputs.base
-        measurements = self.measurements(model, f"{plan.name}, seed {seed}" if trainings else plan.name)
+        seed = seed if plan.changes_model else None
+        making, control = plan.stages(self.inputs, seed), control_of(self.inputs.suite, plan)
+        model = making[-1].model if making else self.inputs.base
+        measurements = self.measurements(model, f"{plan.name}, seed {seed}" if making else plan.name)
         ids = plan.identity(self.inputs), control.identity(self.inputs) if control else None
-        return Run(self, plan, seed, *ids, model, trainings, measurements)
+        return Run(self, plan, seed, *ids, model, making, measurements)
 
     def runs(self, seeds: Sequence[int]) -> list["Run"]:
         planned: dict[str, Run] = {}
@@ -78,8 +77,13 @@ class Run:
     method_id: str
     control_id: str | None
     model: Model
-    trainings: list[Train]
+    making: list[Training]
+    """The stages that make the model."""
     measurements: list[Measurement]
+
+    @property
+    def trainings(self) -> list[Train]:
+        return trainings_in(self.making)
 
     @property
     def run_id(self) -> str:
@@ -87,4 +91,4 @@ class Run:
 
     @property
     def stages(self) -> list[Stage]:
-        return [*self.trainings, *(stage for measurement in self.measurements for stage in measurement.stages)]
+        return [*self.making, *(stage for measurement in self.measurements for stage in measurement.stages)]

@@ -10,11 +10,12 @@ from typing import Self
 
 from robench import registry
 from robench.config.base import Choice
+from robench.config.method import Method
 from robench.config.suite import BaseRecipe, Suite, is_english
 from robench.data.draws import draw
 from robench.data.labels import name_model_labels
 from robench.data.rows import Rows
-from robench.data.sets import drawn, load_sets
+from robench.data.sets import drawn, load_extra, load_sets
 from robench.engine.stage import Model
 from robench.errors import InputError, Problems, listing, unknown
 from robench.generators.parts import Recipe
@@ -63,8 +64,10 @@ def _needs_english(recipe: Recipe) -> bool:
 class Inputs:
     """The rows, models and generators that stages are planned from. What is missing goes to `problems`."""
 
-    def __init__(self, job: Job, problems: Problems, trains: bool = False, generators: Sequence[Choice] = ()) -> None:
+    def __init__(self, job: Job, problems: Problems, trains: bool = False, methods: Sequence[Method] = ()) -> None:
         self.job, self.suite = job, job.suite
+        generators = [method.generator for method in methods if method.generator]
+        self._extra: dict[str, Rows] = {}
         self._checkpoints: dict[str, Checkpoint] = {}
         self._reviewed: dict[str, Reviewed] = {}
         self._generators: dict[str, Generator] = {}
@@ -86,7 +89,8 @@ class Inputs:
                 self._check_explainer(choice.bind(registry.explainers))
         self.judge: ReadyJudge | None = None
         with problems.noting("The judge (--set judge=none does without)"):
-            if not all(generator.recipe.keeps_label for generator in self.attacks):
+            judged = [method.generator for method in methods if method.generator and method.edit_labels == "judged"]
+            if not all(generator.recipe.keeps_label for generator in [*self.attacks, *self._ready(judged)]):
                 consulted = [model for generator in self._generators.values() for model in generator.models.values()]
                 self.judge = prepare_judge(self.suite, self.checkpoint, [*filter(None, [self._victim]), *consulted])
         with problems.noting():
@@ -170,8 +174,23 @@ class Inputs:
 
     @property
     def attacks(self) -> list[Generator]:
-        ready = (self._generators.get(choice.bind(registry.generators).identity) for choice in self.suite.attacks)
-        return list(filter(None, ready))
+        return self._ready(self.suite.attacks)
+
+    def _ready(self, choices: Sequence[Choice]) -> list[Generator]:
+        return list(filter(None, (self._generators.get(one.bind(registry.generators).identity) for one in choices)))
+
+    def extra(self, name: str) -> Rows:
+        if name not in self._extra:
+            self._extra[name] = load_extra(self.suite, name, self.sets)
+        return self._extra[name]
+
+    @cached_property
+    def relabeller(self) -> Model:
+        source = find_model(self.suite.relabeller)
+        outputs = name_model_labels(source.class_names(), {})
+        if set(outputs) != set(self.suite.labels):
+            raise InputError(f"The relabeller has the classes {listing(outputs)}, not {listing(self.suite.labels)}.")
+        return Model(source, outputs, None)
 
     def attacked_rows(self, attack: Generator) -> Rows:
         if attack.recipe.keeps_label:

@@ -12,7 +12,7 @@ from robench.config.suite import Suite, is_english
 from robench.data.labels import label_key
 from robench.data.rows import Example
 from robench.engine.executor import Given
-from robench.engine.stage import MODEL_CODE
+from robench.engine.stage import MODEL_CODE, Results
 from robench.errors import InputError, listing
 from robench.hashing import digest
 from robench.judges import Judge, Pair, verdict_of
@@ -47,9 +47,18 @@ class Verdict(NamedTuple):
 class Verdicts(RowStage[Verdict]):
     pairs: Generate
     judge: ReadyJudge
+    every_edit: bool = False
+    """Whether edits that did not flip are judged too."""
     kind = "judge"
     passes_a_row = 5
-    code = (*MODEL_CODE, "judges/*.py", "text/edits.py", "models/language_model.py", "generators/driver.py")
+    code = (*MODEL_CODE, "judges/*.py", "models/language_model.py", "generators/driver.py")
+
+    @property
+    def size(self) -> int:
+        return self.pairs.size
+
+    def examples(self, results: Results) -> Sequence[Example]:
+        return self.pairs.examples(results)
 
     def compute_rows(self, given: Given, examples: Sequence[Example], shard: slice) -> list[Verdict]:
         from robench.models.language_model import FluencyModel
@@ -58,7 +67,7 @@ class Verdicts(RowStage[Verdict]):
         flips = {
             index: Pair(example.fields, case.edits, example.label)
             for index, (example, case) in enumerate(zip(examples, cases, strict=True))
-            if case.flipped
+            if case.flipped or (self.every_edit and case.edits)
         }
         if not flips:
             return [Verdict()] * len(cases)
@@ -74,9 +83,10 @@ class Verdicts(RowStage[Verdict]):
         return [verdicts.get(index, Verdict()) for index in range(len(cases))]
 
 
-def judge_flips(pairs: Generate, judge: ReadyJudge | None) -> Verdicts | None:
-    title, needs_one = f"Judging the flips of: {pairs.title}", not pairs.generator.recipe.keeps_label
-    return Verdicts(title=title, rows=pairs.rows, pairs=pairs, judge=judge) if judge and needs_one else None
+def judge_flips(pairs: Generate, judge: ReadyJudge | None, every_edit: bool = False) -> Verdicts | None:
+    if not judge or pairs.generator.recipe.keeps_label:
+        return None
+    return Verdicts(title=f"Judging: {pairs.title}", rows=pairs.rows, pairs=pairs, judge=judge, every_edit=every_edit)
 
 
 def require_classes(model: Checkpoint, wanted: Sequence[str], user: str) -> None:

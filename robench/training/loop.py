@@ -36,11 +36,11 @@ def _forever(lessons: Sequence[Lesson], stream: object, shuffled: bool = True) -
         yield from (lessons[index] for index in order)
 
 
-def _with_replay(course: Course, replay: Replay, stream: object) -> Iterator[Lesson]:
-    """Replayed rows are spread evenly, so that their share holds at any batch size."""
-    own, ordinary = _forever(course.lessons, stream, course.shuffled), _forever(replay.lessons, [stream, "replay"])
+def _mixed(own: Iterator[Lesson], replay: Replay, stream: object) -> Iterator[Lesson]:
+    """The other rows are spread evenly, so that their share holds at any batch size."""
+    others = _forever(replay.lessons, stream)
     for number in count():
-        yield next(ordinary if int((number + 1) * replay.share) > int(number * replay.share) else own)
+        yield next(others if int((number + 1) * replay.share) > int(number * replay.share) else own)
 
 
 def _clear_gradients(classifier: NetworkClassifier) -> None:
@@ -85,34 +85,31 @@ def fit(
     stream: object,
     *,
     replay: Replay = NO_REPLAY,
-    average: float = 0,
+    extra: Replay = NO_REPLAY,
     stop: int | None = None,
 ) -> int:
-    """Train in place, then go the share `average` of the way back. Returns how many distinct edits were reached."""
+    """Train in place. Returns how many distinct edits were reached."""
     parameters = [
         weights for weights in classifier.network.train(training.dropout).parameters() if weights.requires_grad
     ]
     model, steps = Trainee(classifier), min(stop or training.steps, training.steps)
-    starts = [weights.detach().to("cpu", copy=True) for weights in parameters] if average else []
-    optimiser = torch.optim.AdamW(
-        [
-            {"params": [weights for weights in parameters if weights.ndim > 1], "weight_decay": training.weight_decay},
-            {"params": [weights for weights in parameters if weights.ndim <= 1], "weight_decay": 0.0},
-        ],
-        lr=training.learning_rate,
-        fused=True,
-    )
+    groups = [
+        {"params": [weights for weights in parameters if weights.ndim > 1], "weight_decay": training.weight_decay},
+        {"params": [weights for weights in parameters if weights.ndim <= 1], "weight_decay": 0.0},
+    ]
+    optimiser = torch.optim.AdamW(groups, lr=training.learning_rate, fused=True)
     device = classifier.runtime.device
     scaler = torch.amp.GradScaler(device.type, enabled=classifier.runtime.precision == "fp16")
-    lessons, edits_seen = _with_replay(course, replay, stream), set()
+    lessons = _forever(course.lessons, stream, course.shuffled)
+    lessons = _mixed(_mixed(lessons, replay, [stream, "replay"]), extra, [stream, "extra"])
     with torch.random.fork_rng([device] * (device.type == "cuda")), progress("  ", steps, unit="step") as bar:
         torch.manual_seed(int(random_stream(stream, "dropout").integers(2**63)))
         for step in range(steps):
             batch = list(islice(lessons, training.batch_size))
-            model.start_step()
+            model.start_step(random_stream(stream, "step", step))
             if course.draw:
                 batch = list(course.draw(model, batch, random_stream(stream, "draw", step)))
-            edits_seen |= {hash(lesson[:5]) for lesson in batch if lesson.is_edit or lesson.partner}
+            model.edits_seen |= {hash(lesson[:5]) for lesson in batch if lesson.is_edit or lesson.partner}
             accumulate_gradient(model, course, batch, scaler.scale)
             scaler.unscale_(optimiser)
             torch.nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM)
@@ -121,9 +118,7 @@ def fit(
             scaler.step(optimiser)
             scaler.update()
             bar.update()
-    for tuned, start in zip(parameters, starts, strict=False):
-        tuned.data.lerp_(start.to(device), average)
-    return len(edits_seen)
+    return len(model.edits_seen)
 
 
 def _schedule(step: int, training: Training) -> float:

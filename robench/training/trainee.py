@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from robench.errors import InputError
+from robench.models import Gradient
 from robench.models.encoding import Tokens
-from robench.models.gradients import DifferentiableClassifier
+from robench.models.gradients import DifferentiableClassifier, margins
 from robench.models.network_classifier import NetworkClassifier
 from robench.text.words import Fields
 from robench.trainers import Batch, Lesson
@@ -28,8 +30,13 @@ class Trainee:
     def __init__(self, classifier: NetworkClassifier) -> None:
         self.classifier, self.network = classifier, classifier.network
         self._tokens: dict[Fields, Tokens] = {}
+        self.rng = np.random.default_rng(0)
+        """The step's own."""
+        self.edits_seen: set[int] = set()
+        """Hashes of the edits that were trained on."""
 
-    def start_step(self) -> None:
+    def start_step(self, rng: np.random.Generator) -> None:
+        self.rng = rng
         self._tokens.clear()
 
     def tokens(self, texts: Sequence[Fields]) -> list[Tokens]:
@@ -60,6 +67,14 @@ class Trainee:
         if embeddings is None:
             return self.classifier.forward(encoded.inputs)
         return self.differentiable.forward_from(encoded.inputs, embeddings)
+
+    def with_gradients(self, texts: Sequence[Fields], labels: Tensor) -> tuple[Tensor, list[Gradient]]:
+        """The logits, which can still be trained on, and the gradient of each text's margin in the same pass."""
+        encoded = self.encode(texts)
+        vectors = self.embed(encoded)
+        logits = self.forward(encoded, vectors if vectors.requires_grad else vectors.requires_grad_())
+        (gradients,) = torch.autograd.grad(margins(logits, labels[:, None]).sum(), vectors, retain_graph=True)
+        return logits, self.differentiable.as_gradients(encoded.tokens, gradients, vectors)
 
     def logits(self, texts: Sequence[Fields]) -> Tensor:
         """In one pass, if the model can take these texts together."""

@@ -70,7 +70,7 @@ def test_comments_docstrings_and_layout_are_no_code():
     assert plain == commented != other
 
 
-@pytest.mark.parametrize("trainer", ["consistency", "flat", "ltgr"])
+@pytest.mark.parametrize("trainer", ["consistency", "flat", "ltgr", "online"])
 def test_every_file_that_a_stage_runs_is_in_its_key(write_suite, masked_lm, monkeypatch, trainer):
     ran, compute = defaultdict(set), Executor._compute
 

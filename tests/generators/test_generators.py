@@ -16,6 +16,7 @@ from robench import registry
 from robench.config.base import Choice
 from robench.errors import InputError
 from robench.generators.driver import OUTCOMES
+from robench.models import Gradient, TokenSpans
 from robench.text.lexicons import lexicon
 from robench.text.words import is_negation, words
 
@@ -237,3 +238,29 @@ def test_a_function_gets_a_long_text_in_few_copies_at_a_time(generate, write_csv
     data = write_csv("long.csv", [(("film" * 2200 + " ") * 100, "positive")])
     generate("deepwordbug", data, victim=constant, labels=tiny.LABELS, check_language=False)
     assert sum(sizes) > 50 and max(sizes) < 6
+
+
+def test_guided_takes_several_edits_a_step_on_a_long_text_and_keeps_none_that_is_needless(generate, write_csv):
+    rows = [(" ".join(["good film", *[f"plain {noun}" for noun in tiny.NOUNS * 3], "lovely"]), "positive")]
+
+    class Counting:
+        labels = tiny.LABELS
+
+        def logits(self, texts):
+            return np.array([[0, text.count("plain") - 24.5] for (text,) in texts])
+
+        def gradients(self, texts, targets):
+            asked.extend(texts)
+            spans = [np.array([word.span for word in words(text)]).T for text in texts]
+            slopes = [np.array([[float(word.text == "plain")] for word in words(text)]) for text in texts]
+            return [
+                Gradient(TokenSpans(*span), slope, slope, lambda new: np.zeros((len(new), 1)))
+                for span, slope in zip(spans, slopes, strict=True)
+            ]
+
+        def integrated_gradients(self):
+            raise NotImplementedError
+
+    asked = []
+    (case,) = generate("guided-multilingual", write_csv("long.csv", rows), victim=Counting(), judge=None).cases
+    assert (case["outcome"], len(case["edits"]), len(asked)) == ("flipped", 6, 2)

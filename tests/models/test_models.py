@@ -174,3 +174,12 @@ def test_quick_scores_have_the_winners_of_the_exact_ones_even_at_a_tie(folders, 
     if getattr(head, "bias", None) is not None:  # half of the rows on each side, many of them close
         head.bias.data[1] -= np.median(gaps) + 1e-4
     assert (classifier.scorer(texts[:16])(texts).argmax(1) == classifier.logits(texts).argmax(1)).all()
+
+
+@pytest.mark.parametrize("buckets", [-1, 64])
+def test_deberta_answers_the_same_from_the_near_positions_alone(tmp_path, load, buckets):
+    network, tokenizer = tiny.build("deberta-v2")
+    network.config.update({"pos_att_type": ["p2c", "c2p"], "position_buckets": buckets, "norm_rel_ebd": "layer_norm"})
+    folder = tiny.save(tmp_path / "model", type(network)(network.config), tokenizer)
+    for texts in ([("a good film",)], [("a film " * 14,)], [("a good film " * 20,)]):
+        np.testing.assert_allclose(load(folder).logits(texts), tiny.plain_logits(folder, texts), atol=1e-4)

@@ -80,15 +80,16 @@ def test_consistency_has_the_gradient_of_its_formula(folders, divergence, can_pa
     assert torch.equal(gradient(classifier, consistency(rows, weight=0)), control)
 
 
-def test_averaging_goes_that_share_of_the_way_back(folders, load):
-    def weights(steps=0, **options):
-        classifier = load(folders["bert"], trainable=True)
-        if steps:
-            fit(classifier, clean(ROWS), Training(steps=steps, learning_rate=0.01), 0, **options)
-        return torch.cat([each.flatten() for each in classifier.network.parameters()])
+def test_averaging_goes_that_share_of_the_way_back_from_one_training(write_suite, model):
+    def weights(folder):
+        return torch.cat([each.flatten() for each in hf.AutoModel.from_pretrained(folder).parameters()])
 
-    torch.testing.assert_close(weights(3, average=0.25), 0.75 * weights(3) + 0.25 * weights())
-    assert not torch.allclose(weights(3), weights())
+    suite = write_suite(attacks=[], agreement={"rows": 0})
+    results = robench.run(suite, trainer="clean", controls=False, settings={"average": [0, 0.25]})
+    assert [stage["kind"] for stage in results.plan if "training for" in stage["stage"]] == ["train"]
+    tuned, averaged = (weights(robench.export(path, path.stem)) for path in results.paths)
+    torch.testing.assert_close(averaged, 0.75 * tuned + 0.25 * weights(model))
+    assert not torch.allclose(tuned, weights(model))
 
 
 def test_replay_takes_its_share_of_the_lessons(folders, load):
@@ -114,7 +115,7 @@ def test_without_dropout_the_seed_changes_the_order_alone(folders, load):
 
 
 def test_the_control_has_the_methods_options_and_consistency_takes_attempts_that_failed(suite):
-    options = {"balanced": True, "replay": 0.5, "average": 0.5, "training.dropout": False}
+    options = {"balanced": True, "replay": 0.5, "average": 0.5, "training.dropout": False, "judge": None}
     _, control, method = robench.run(suite, trainer="consistency", generator="deepwordbug", settings=options).records
     assert control.method.model_dump() == method.method.model_dump() | {"generator": None, "trainer": {"name": "clean"}}
     assert control.rounds[0].class_mix == {"negative": 5, "positive": 5} and "replay=0.5" in control.name
