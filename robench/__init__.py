@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from robench.api.reviewing import review
     from robench.api.running import run
     from robench.api.scaffolding import init
+    from robench.api.scanning import scan
 
 __all__ = [
     "CheckFailed",
@@ -33,6 +34,7 @@ __all__ = [
     "report",
     "review",
     "run",
+    "scan",
     "shortcuts",
 ]
 
@@ -48,6 +50,7 @@ _HOMES = {
     "report": "api.reports",
     "review": "api.reviewing",
     "run": "api.running",
+    "scan": "api.scanning",
     "shortcuts": "api.diagnosis",
 }
 

@@ -55,6 +55,9 @@ class Component(Generic[Declared]):
     def defaults(self) -> dict[str, object]:
         return {name: known.default for name, known in self._declared.items() if known.default is not known.empty}
 
+    def declares(self, parameter: str) -> bool:
+        return parameter in self._declared
+
     def bind(self, given: Mapping[str, object]) -> "Bound[Declared]":
         """Check parameters against the keyword-only ones of the function, and fill in the defaults."""
         for name in given:
@@ -227,6 +230,6 @@ explainers = Registry(
 judges = Registry("judge", traits.Traits, "judges.inference")
 measurements = Registry("measurement", traits.MeasurementTraits, *_MEASUREMENTS)
 metrics = Registry("metric", traits.MetricTraits, *_MEASUREMENTS)
-backends = Registry("backend", traits.BackendTraits, "models.backends")
+backends = Registry("backend", traits.BackendTraits, "models.backends", "models.remote", "models.prompted")
 networks = Registry("network", traits.Traits, "models.networks", "methods.word_masks")
 derivations = Registry("derivation", traits.Traits)

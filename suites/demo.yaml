@@ -1,5 +1,5 @@
 summary: A demonstration on NLI rows made from templates. Needs neither datasets nor NLTK data.
-notice: This is a demonstration on rows made from robench's own templates. Its figures say nothing about a method.
+notice: These rows are made from templates, and have a small vocabulary. Gains on real text are in docs/methods.md.
 labels: [entailment, neutral, contradiction]
 model: cross-encoder/nli-MiniLM2-L6-H768
 masked_lm: distilbert/distilroberta-base
@@ -24,16 +24,21 @@ tests:
     rule: True by construction. The hypothesis repeats the premise's words, so overlap is no guide.
 
 attacks: [standard]
-attacked_rows: 36
-agreement: {rows: 12}
+attacked_rows: 54
+attack: {family_rows: 9}
+agreement: {rows: 6}
 method:
   sample: 32
   training: {steps: 16, warmup_steps: 4}
-baselines: [untrained, luu-2023]
+baselines: [untrained, robench-2]
+baseline_settings:
+  robench-2: {training: {steps: 20, batch_size: 16, warmup_steps: 4}}
 
 presets:
   smoke:
     test_rows: 36
-    attacked_rows: 12
-    agreement: {rows: 6}
+    attacked_rows: 6
+    attack: {family_rows: 2}
+    agreement: {rows: 2}
     method: {sample: 12, training: {steps: 4, warmup_steps: 1}}
+    baseline_settings: {robench-2: {training: {steps: 2, warmup_steps: 1}}}

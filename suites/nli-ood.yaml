@@ -123,11 +123,11 @@ method:
   training: {steps: 1500, batch_size: 8, learning_rate: 1e-5, warmup_steps: 50}
 baselines: [untrained, luu-2023, robench-2]
 baseline_settings:
-  online: &pool {training: {steps: 100, warmup_steps: 10}}
-  freelb: *pool
+  online: {training: &short {steps: 100, warmup_steps: 10}, average: 0.4}
+  robench-2: {training: *short, average: 0.4, extra: syntactic}
+  freelb: &pool {training: *short}
   r-drop: *pool
   syntactic: *pool
-  robench-2: {training: {steps: 100, warmup_steps: 10}, extra: syntactic}
 
 presets:
   smoke:

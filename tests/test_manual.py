@@ -48,15 +48,13 @@ def test_every_command_parses_and_every_link_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
-def test_the_readme_takes_a_checkpoint_and_a_csv_to_a_trained_model(follow, model, write_csv, nltk_data):
+def test_the_readme_takes_a_checkpoint_to_a_scan_a_better_model_and_a_gate(follow, model, write_csv):
     shutil.copytree(model, "checkpoint")
-    write_csv("reviews.csv", tiny.reviews(40, seed=1))
-    follow("README.md", "evaluate --model ./checkpoint")
-    assert len(Path("edits.jsonl").read_text().splitlines()) == 40
-    assert tiny.plain_logits("hardened", [("a good film",)]).shape == (1, 2)
-    follow("docs/reports.md", "leaderboard")
-    assert all(Path(name).stat().st_size for name in ("all.csv", "all.json", "table.tex"))
-    follow("docs/store.md", "cache")
+    rows = tiny.reviews(440, seed=1)
+    write_csv("train.csv", rows[:400])
+    write_csv("test.csv", rows[400:])
+    assert "look-alikes" in follow("README.md", "scan --model ./checkpoint")
+    assert Path("scan.html").exists() and tiny.plain_logits("hardened", [("a good film",)]).shape == (1, 2)
 
 
 def test_the_manual_takes_files_of_ones_own_to_an_export(follow, model, write_csv, nltk_data):
@@ -65,7 +63,10 @@ def test_the_manual_takes_files_of_ones_own_to_an_export(follow, model, write_cs
     for name, part in {"train.csv": rows[:20], "test.csv": rows[20:30], "elsewhere.csv": rows[30:]}.items():
         write_csv(name, part)
     follow("docs/own-models.md", "init --model ./checkpoint --train")
-    assert Path("hardened/pairs.jsonl").exists()
+    assert Path("hardened/record.json").exists() and list(Path("results/records/train/laptop").glob("luu-2023-seed0-*"))
+    follow("docs/reports.md", "leaderboard")
+    assert all(Path(name).stat().st_size for name in ("all.csv", "all.json", "table.tex"))
+    follow("docs/store.md", "cache")
 
 
 def test_two_checkpoints_are_compared(follow, model, folders, write_csv):

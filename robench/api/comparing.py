@@ -13,6 +13,11 @@ from robench.reporting.comparison import Comparison, Side, compare_sides, have_r
 from robench.reporting.tables import MethodResults, tables
 
 
+def _is_called(name: str, given: str) -> bool:
+    """By the whole of it, by what --model was given, or by the version of a model on a server."""
+    return given in (name, name.partition(" (")[0]) or name.endswith(f" (version {given})")
+
+
 def _sides(given: str, records: Sequence[Record], folder: Path) -> list[Side]:
     """What a record's path, a method's name, a model's folder or an evaluated model's name can mean."""
     path = Path(given).expanduser()
@@ -38,7 +43,7 @@ def _sides(given: str, records: Sequence[Record], folder: Path) -> list[Side]:
             )
         models = [model for model in models if model.first.base_model.name == checkpoint.name] or models
         return [Side(given, model) for model in models]
-    if named := [Side(given, model) for model in models if model.first.base_model.name == given]:
+    if named := [Side(given, model) for model in models if _is_called(model.first.base_model.name, given)]:
         return named
     names = [*(method.name for method in known), *(model.first.base_model.name for model in models)]
     raise unknown(f"method or model in {folder}:", given, dict.fromkeys(names))

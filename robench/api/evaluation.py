@@ -9,9 +9,20 @@ from typing import TYPE_CHECKING
 from robench.api.commands import command_line
 from robench.api.local import local_executor
 from robench.api.running import DEFAULT_OUT, figures_frame, path_of
-from robench.api.user_inputs import as_names, is_live, listed, model_settings, source_settings, user_model, user_suite
+from robench.api.user_inputs import (
+    as_names,
+    is_live,
+    listed,
+    located_model,
+    model_arguments,
+    source_settings,
+    user_model,
+    user_suite,
+    watching,
+)
 from robench.config.base import Tree, nest
 from robench.config.suite import load_suite
+from robench.data.failures import failure_columns, is_failures
 from robench.errors import InputError
 from robench.files import check_writable
 from robench.methods.choosing import with_controls
@@ -46,9 +57,7 @@ class Evaluation:
 
     def require(self, under: Mapping[str, float] | None = None, over: Mapping[str, float] | None = None) -> None:
         """Raise `CheckFailed` if a metric is under or over its bound, or was not measured."""
-        if not under and not over:
-            raise InputError("Give a bound to require, as in under={'accuracy': 0.9}.")
-        enforce(parse_gates(under or {}, over or {}), self.summary)
+        enforce(parse_gates(under or {}, over or {}, required=True), self.summary)
 
     def __str__(self) -> str:
         return for_terminal(self.record, self.summary)
@@ -70,6 +79,7 @@ def evaluate(
     tokenizer: object = None,
     labels: Sequence[str] | None = None,
     model_labels: object = None,
+    model_options: Mapping[str, object] | None = None,
     settings: Mapping[str, object] | None = None,
     out: str | os.PathLike[str] | None = DEFAULT_OUT,
     device: str = "auto",
@@ -87,30 +97,35 @@ def evaluate(
     if suite is not None:
         if as_names(label_map) or any(map(listed, [text, label, slices, *source_options.values()])):
             raise InputError("A suite names its own columns and slices. Leave out the options that go with --data.")
-        if is_live(model):
-            source, _ = user_model(model, None, labels, model_labels, None)
-            changes |= {"model": source.name, "agreement.rows": 0}
-        elif model is not None:
-            changes |= model_settings(model, tokenizer)
+        if model is not None:
+            source, where = located_model(model, tokenizer, labels, model_options)
+            changes |= where | ({} if source.has_gradients else {"agreement.rows": 0})
         elif tokenizer is not None:
             raise InputError("--tokenizer goes with --model.")
+        else:
+            changes |= {f"model_options.{key}": value for key, value in (model_options or {}).items()}
         changes |= ({"model_labels": as_names(model_labels)} if as_names(model_labels) else {}) | dict(settings or {})
         accuracy_alone = {"attacks": [], "agreement.rows": 0} if listed(only) else {}
         loaded, preset_name = load_suite(os.fspath(suite), preset, nest(accuracy_alone | changes))
         options = {"suite": os.fspath(suite), "preset": preset, "only": ",".join(listed(only))}
     else:
+        if is_failures(data):  # the model got all of them wrong, which is no sign of a wrong order of labels
+            text, label, slices = text or failure_columns(data), label or "label", slices or "kind"
+            source_options, changes = source_options | {"group": "row_id"}, changes | {"check_labels": False}
         if label is None:
             raise InputError("Name the column that holds the label with --label.")
         if preset or listed(only):
             raise InputError("--preset and --only go with --suite.")
         name, rows = source_settings(data, text, label, label_map, slices=listed(slices), **source_options)
-        source, described = user_model(model, tokenizer, labels, model_labels, label_map)
+        source, described = user_model(model, tokenizer, labels, model_labels, label_map, model_options)
         changes |= settings or {}
-        loaded = user_suite(name, described, rows, {"attacked_rows": limit} if limit else {}, changes)
+        loaded = user_suite(
+            name, described, watching(rows, source, described), {"attacked_rows": limit} if limit else {}, changes
+        )
         preset_name = "evaluation"
         options = {_OPTIONS.get(key, key.replace("_", "-")): value for key, value in rows.items()}
     if model is not None:
-        options |= {"model": loaded.model, "tokenizer": loaded.tokenizer, "model-labels": loaded.model_labels}
+        options |= model_arguments(loaded, labels)
     options |= {"limit": limit, "precision": precision != "fp32" and precision}
     command = command_line(
         "evaluate", options, ({"attacks": listed(attack)} if listed(attack) else {}) | dict(settings or {})
@@ -120,7 +135,7 @@ def evaluate(
     planner = Planner(Job(loaded, listed(only), model=source), [plan], request, precision)
     _note_absent_classes(planner.inputs)
     run = planner.run(plan, None)
-    record = Execution(run).execute(local_executor(device, precision, planner.inputs))
+    record = Execution(run).execute(local_executor(device, precision, planner.inputs, run.stages))
     path = None if out is None else path_of(run, Path(out))
     if path:
         record.write(path)

@@ -86,6 +86,7 @@ def generate(
     tokenizer: object = None,
     labels: Sequence[str] | None = None,
     model_labels: object = None,
+    model_options: Mapping[str, object] | None = None,
     settings: Mapping[str, object] | None = None,
     out: str | os.PathLike[str] | None = None,
     device: str = "auto",
@@ -106,15 +107,16 @@ def generate(
     name, rows = source_settings(data, text, label, label_map, limit=limit, **source_options)
     if out is not None:
         _check_out(Path(out), rows)
-    source, described = user_model(model, tokenizer, labels, model_labels, label_map)
+    source, described = user_model(model, tokenizer, labels, model_labels, label_map, model_options)
     inputs = Inputs.checked(Job(user_suite(name, described, rows, changes, {"attacks": [choice]}), model=source))
-    executor, (ready,) = local_executor(device, precision, inputs), inputs.attacks
+    (ready,) = inputs.attacks
     aim: Goal = "miss" if (goal or (label is not None and ready.usual_goal)) == "miss" else "flip"
     rows_drawn = inputs.sets.drawn[inputs.main]
     edits = generation.generate("Editing", inputs.base, rows_drawn, ready, stream=(seed, "generate"), goal=aim)
     # With labels, `evaluate` gives the figures by family.
     by_family = label is None or "family_rows" in inputs.suite.attack.model_fields_set
     stage, judging = (by_family and rechecked(edits, inputs.suite)) or edits, judge_flips(edits, inputs.judge)
+    executor = local_executor(device, precision, inputs, [stage])
     attack = collect_attack(stage, judging, inputs.main_source, inputs.suite.labels, executor)
     verdicts = executor[judging] if judging else [Verdict()] * stage.size
     model_digest = source.identity if isinstance(source, SavedModel) else None

@@ -6,19 +6,23 @@ from contextlib import contextmanager
 from robench import registry
 from robench.engine.executor import Executor
 from robench.engine.pool import Pool, worker_count
-from robench.engine.stage import Stage
+from robench.engine.stage import Stage, in_order
 from robench.engine.store import Store
 from robench.engine.worker import configured
 from robench.runs.execution import LabelCheck
 from robench.stages.inputs import Inputs
 
 
-def local_executor(device: str, precision: str, checked: Inputs | None = None) -> Executor:
-    """With `checked`, the order of its model's labels is checked first."""
+def local_executor(device: str, precision: str, checked: Inputs | None = None, due: Sequence[Stage] = ()) -> Executor:
+    """With `checked`, its model is told what is `due`, and then the order of its labels is checked."""
     from robench.models.runtime import Runtime
 
     executor = Executor(Store(), Runtime.choose(device, precision))
-    if checked:
+    if checked and (source := checked.model):
+        asking = [stage for stage in in_order(due) if stage.texts_for(source)]
+        source.plan_for(
+            sum(stage.texts_for(source) * (1 - executor.stored_shards(stage) / stage.shard_count) for stage in asking)
+        )
         LabelCheck(checked).execute(executor)
     return executor
 

@@ -11,7 +11,7 @@ from robench.engine.store import Store
 from robench.errors import DiskFull, InputError, unknown
 from robench.evaluation.studies import CaseStudies, case_studies
 from robench.evaluation.transfer import Transfer, transfer_stage
-from robench.files import check_output, write_output
+from robench.files import write_output
 from robench.notes import note
 from robench.records.folder import read_records, usual_folders
 from robench.records.record import Record
@@ -58,9 +58,7 @@ def report(
 ) -> Path:
     """Case studies need the run's data, and its results in the store. A pruned checkpoint is trained again."""
     out = Path(out)
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise InputError("Give --out a file name such as report.html.")
-    check_output(out, page.is_report)
+    page.check_name(out)
     for folder in [Path(results)] if results else usual_folders():
         records = read_records(folder)
         if chosen := tables(

@@ -10,7 +10,8 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from robench.config.base import Choice, Tree, merge, nest
+from robench.api.importing import imported, names_code
+from robench.config.base import Choice, Tree, assignments, merge, nest
 from robench.config.source import Source
 from robench.config.suite import Suite
 from robench.data.labels import is_unnamed, label_key, name_model_labels
@@ -20,7 +21,7 @@ from robench.data.table import Table, as_text, check_row_count, find_column
 from robench.engine.store import KEPT_CHECKPOINTS, Store
 from robench.errors import InputError
 from robench.models import Classifier
-from robench.models.backends import ModelSource, find_model
+from robench.models.backends import ModelSource, find_model, takes_labels
 from robench.models.function import Function
 from robench.notes import note
 
@@ -50,7 +51,7 @@ def is_function(model: object) -> TypeGuard[Callable[..., object]]:
 
 
 def require_trainable(model: object) -> None:
-    if is_live(model):
+    if is_live(model) or names_code(model):
         raise InputError("A function cannot be trained. Give a transformers model, or use `evaluate` or `generate`.")
 
 
@@ -149,21 +150,52 @@ def source_settings(
     return name, {**origin, **given}
 
 
-def user_model(
-    model: object, tokenizer: object, labels: Iterable[str] | None, model_labels: object, label_map: object
+def located_model(
+    model: object, tokenizer: object, labels: Iterable[str] | None, model_options: Mapping[str, object] | None
 ) -> tuple[ModelSource, Tree]:
-    """The model, and a suite's settings for it."""
+    """The model, and the settings of a suite that say where it is."""
     if model is None:
         raise InputError("Name the model with --model.")
+    names, options = [*map(as_text, listed(labels))], dict(model_options or {})
+    code = str(model) if names_code(model) else None
+    model = imported(code) if code else model
     if is_function(model):
-        if not listed(labels):
-            raise InputError("A function needs labels=[...]: the names of its classes, in the order of its output.")
-        model = Function(model, [*map(as_text, listed(labels))])
-    where = {} if is_live(model) else model_settings(model, tokenizer)
-    source = find_model(where.get("model", model), where.get("tokenizer"))
+        if not names:
+            raise InputError("A function needs its classes, in the order of its output: --labels A,B or labels=[...].")
+        model = Function(model, names)
+    where: Tree = {} if is_live(model) else model_settings(model, tokenizer)
+    if type(model).__name__ == "ZeroShotClassificationPipeline":
+        where["model"] = f"zero-shot:{where['model']}"
+    if names and takes_labels(where.get("model")):
+        options["labels"] = names
+    source = find_model(where.get("model", model), where.get("tokenizer"), options)
+    source.name = Path(code).name if code else source.name
+    return source, {"model": source.name, **where, **({"model_options": options} if options else {})}
+
+
+def model_arguments(suite: Suite, labels: Iterable[str] | None) -> dict[str, object]:
+    """The options of a command that name the suite's model."""
+    given = {key: ",".join(value) if isinstance(value, list) else value for key, value in suite.model_options.items()}
+    options = {
+        "model-option": assignments(given),
+        "labels": "labels" not in given and ",".join(map(as_text, listed(labels))),
+    }
+    return {"model": suite.model, "tokenizer": suite.tokenizer, "model-labels": suite.model_labels, **options}
+
+
+def user_model(
+    model: object,
+    tokenizer: object,
+    labels: Iterable[str] | None,
+    model_labels: object,
+    label_map: object,
+    model_options: Mapping[str, object] | None = None,
+) -> tuple[ModelSource, Tree]:
+    """The model, and a suite's settings for it and its classes."""
+    source, where = located_model(model, tokenizer, labels, model_options)
     classes = source.class_names()
     renames = as_names(model_labels) or _renames_in(as_names(label_map), classes)
-    settings = {"model": source.name, **where, "labels": list(dict.fromkeys(name_model_labels(classes, renames)))}
+    settings = {**where, "labels": list(dict.fromkeys(name_model_labels(classes, renames)))}
     return source, settings | ({"model_labels": renames} if renames else {})
 
 
@@ -180,6 +212,11 @@ def _renames_in(label_map: dict[str, str], classes: list[str]) -> dict[str, str]
         note("The model's classes have no names, so --label-map names them too. --model-labels overrides that.")
         return label_map
     return {}
+
+
+def watching(rows: Tree, source: ModelSource, model: Tree) -> Tree:
+    """A set's settings, with the class that the model is there to catch."""
+    return rows if source.watched is None else {"watch": model["labels"][source.watched]} | rows
 
 
 def user_suite(name: str, model: Tree, source: Tree, *changes: Tree) -> Suite:

@@ -22,6 +22,7 @@ from robench.cli import (
     report,
     review,
     run,
+    scan,
     shortcuts,
 )
 from robench.errors import CheckFailed, InputError
@@ -59,6 +60,7 @@ def main() -> None:
 
 
 for module in (
+    scan,
     harden,
     run,
     evaluate,

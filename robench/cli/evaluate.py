@@ -6,7 +6,7 @@ from robench.cli import options
 
 
 @click.command("evaluate")
-@options.model
+@options.any_model
 @click.option("--suite", metavar="NAME|FILE", help="Give all of a suite's metrics, in place of --data.")
 @options.preset
 @options.comma_list("--only", help="Accuracy on these sets of the suite alone.")
@@ -14,8 +14,8 @@ from robench.cli import options
 @options.limit
 @options.comma_list("--attack", help="`standard` gives robust accuracy. See `robench list generators` for others.")
 @click.option("--slice", "slices", multiple=True, metavar="COLUMN", help="Show accuracy for each value.")
-@options.pair_list("--fail-under", "[SET.]METRIC=VALUE", "Exit with 1 if it is lower, or was not measured.")
-@options.pair_list("--fail-over", "[SET.]METRIC=VALUE", "Exit with 1 if it is higher, or was not measured.")
+@options.watch
+@options.gates
 @click.option("--out", metavar="DIR", default="results", show_default=True, help="For the record.")
 @options.compute
 def command(

@@ -7,7 +7,7 @@ from robench.errors import InputError
 
 
 @click.command("generate")
-@options.model
+@options.any_model
 @options.data
 @click.option("--generator", metavar="NAME|FILE", help="See `robench list generators`.  [default: standard]")
 @click.option(

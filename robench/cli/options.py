@@ -125,10 +125,27 @@ one_table = _together(
     click.option("--preset", help="Read the records of this preset alone."),
 )
 model = _together(
-    once("--model", help="A folder or a Hub id."),
+    once("--model", help="A folder or a Hub id. To measure, also a URL, module:function or BACKEND:NAME."),
     once("--tokenizer", help="A folder or a Hub id, in place of the model's own."),
     pair_list("--model-labels", "INDEX=NAME,...", "Name or rename the model's classes."),
 )
+any_model = _together(
+    model,
+    comma_list("--labels", help="The classes of a function, an endpoint, a zero-shot or a prompted model."),
+    click.option(
+        "--model-option",
+        "model_options",
+        multiple=True,
+        metavar="KEY=VALUE",
+        callback=lambda _, option, given: _mapping([_pair(text, option) for text in given], option),
+        help="For the model's back end. See `robench list backends`.",
+    ),
+)
+gates = _together(
+    pair_list("--fail-under", "[SET.]METRIC=VALUE", "Exit with 1 if it is lower, or was not measured."),
+    pair_list("--fail-over", "[SET.]METRIC=VALUE", "Exit with 1 if it is higher, or was not measured."),
+)
+watch = once("--watch", metavar="CLASS", help="The class that matters, such as toxic. It gets catch rates.")
 compute = _together(
     click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", callback=_settings, help="Change a setting."),
     click.option("--label-check/--no-label-check", default=True, help="Stop if another label order scores far higher."),
@@ -137,8 +154,7 @@ compute = _together(
     plugin,
     as_json,
 )
-data = _together(
-    once("--data", metavar="PATH|HUB_ID", help="CSV, TSV, JSON, Parquet or xlsx, packed or not, or a folder."),
+columns = _together(
     click.option("--config", help="A Hub dataset's configuration."),
     once("--split", help="A Hub dataset's split."),
     click.option("--text", multiple=True, metavar="COLUMN", help="By name, or by number from 0. Twice for a pair."),
@@ -161,4 +177,7 @@ data = _together(
     ),
     click.option("--encoding", help="If it is not UTF-8, UTF-16 or Windows-1252."),
     click.option("--sheet", help="The sheet of a workbook, or the list of a JSON file."),
+)
+data = _together(
+    once("--data", metavar="PATH|HUB_ID", help="CSV, TSV, JSON, Parquet or xlsx, packed or not, or a folder."), columns
 )

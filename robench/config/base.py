@@ -1,5 +1,6 @@
 """What all settings share: strict keys, YAML files, and overrides by dotted path."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
@@ -17,6 +18,8 @@ _NOT_PATHS = (
     "labels",
     "label_map",
     "model_labels",
+    "template",
+    "where",
     "fold",
     "among",
     "plant",
@@ -36,7 +39,13 @@ def _as_list(value: object) -> list[object]:
     return list(value) if is_several and isinstance(value, Iterable) else [value]
 
 
+def _as_names(value: object) -> object:
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else list(map(str, _as_list(value)))
+
+
 OneOrMore = Annotated[list[Item], BeforeValidator(_as_list)]
+Names = Annotated[list[str], BeforeValidator(_as_names)]
+"""A list, or one text with commas."""
 
 
 class Parsed(BaseModel):
@@ -212,4 +221,6 @@ def portable(value: Any) -> Any:
         return {key: item if key in _NOT_PATHS else portable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [portable(item) for item in value]
+    if isinstance(value, str) and (prefixed := re.fullmatch(r"([\w-]{2,}:)(/[^/].*)", value)):  # BACKEND:PATH
+        return prefixed[1] + Path(prefixed[2]).name
     return Path(value).name or str(value) if isinstance(value, str | Path) and Path(value).is_absolute() else value

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from robench.config.base import Choice, OneOrMore, Settings
 
@@ -89,6 +89,8 @@ class Source(Settings):
     fold: dict[str, str] = Field(default_factory=dict)
     among: list[str] = Field(default_factory=list)
     subset: Subset | None = None
+    where: dict[str, OneOrMore[str]] = Field(default_factory=dict)
+    """Keeps the rows that have one of these values in each of these columns."""
     tidy: Literal["fever"] | None = None
     plant: Plant | None = None
     derive: Choice | None = None
@@ -96,6 +98,8 @@ class Source(Settings):
 
     originals: OneOrMore[str] = Field(default_factory=list)
     """For rows that are edits: a column for each text with its original, which is empty where that is unchanged."""
+    original_by: tuple[str, str] | None = None
+    """In place of `originals`: the column that refers to the row with a text's original, and the one referred to."""
     unedited: bool = False
     """Whether those originals are read in place of the edits."""
 
@@ -112,6 +116,8 @@ class Source(Settings):
     limit: PositiveInt | None = None
 
     domain: Literal["in", "out", "other"] = "out"
+    watch: str | None = None
+    """The class that matters, such as toxic. It gets catch rates, and pages keep the texts folded away."""
     aimed_at: str | None = None
     """For extra training rows: the test set that they were made to help on."""
     report: OneOrMore[str] = Field(default_factory=list)
@@ -119,11 +125,16 @@ class Source(Settings):
     citation: str = ""
     licence: str = ""
 
+    @field_validator("watch")
+    @classmethod
+    def _fold_case(cls, label: str | None) -> str | None:
+        return label and label.strip().casefold()
+
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
         if sum(map(bool, (self.hub, self.file, self.templates))) != 1:
             raise ValueError("give exactly one of hub, file and templates")
-        if (self.originals or self.unedited) and len(self.originals) != len(self.text):
+        if (self.originals or (self.unedited and not self.original_by)) and len(self.originals) != len(self.text):
             raise ValueError("originals needs a column for each text")
         if self.paired and not self.group:
             raise ValueError("paired needs group, the column that names each pair")
@@ -147,6 +158,8 @@ class Source(Settings):
         named = [
             *self.text,
             *self.originals,
+            *(self.original_by or ()),
+            *self.where,
             *self.label_columns,
             *self.tag_columns,
             *([self.subset.key] if self.subset else []),

@@ -26,6 +26,7 @@ _FOLDER_OR_HUB_ID: tuple[str, ...] = (
     "hub",
 )
 _FOLDER_OR_HUB_ID += ("relabeller",)
+_OF_THE_MODEL = ("base", "model_labels", "model_options", "tokenizer")
 OTHER_LANGUAGE_DEFAULTS = {
     "masked_lm": "google-bert/bert-base-multilingual-cased",
     "method": {"generator": "guided-multilingual"},
@@ -104,6 +105,8 @@ class Suite(Settings):
     """In place of the one in the model's folder."""
     base: BaseRecipe | None = None
     model_labels: dict[str, str] = Field(default_factory=dict)
+    model_options: dict[str, str | float | list[str]] = Field(default_factory=dict)
+    """The parameters of its back end."""
     check_labels: bool = True
     check_language: bool = True
     max_length: Annotated[int, Field(ge=8)] | None = None
@@ -191,7 +194,12 @@ class Suite(Settings):
         for name, source in self.sources.items():
             if len(source.text) != len(self.fields):
                 raise ValueError(f"{name} has {len(source.text)} text columns, but {self.main_set} has another number")
-            for label in (*source.fold, *source.among, *([source.plant.label] if source.plant else [])):
+            for label in (
+                *source.fold,
+                *source.among,
+                *filter(None, [source.watch]),
+                *([source.plant.label] if source.plant else []),
+            ):
                 if label not in self.labels:
                     raise ValueError(f"{name}: {unknown('label', label, self.labels)}")
             attacked = name in ("train", "validation") or (name == self.main_set and self.attacks)
@@ -251,7 +259,7 @@ def read_suite(path: Path, extended_by: tuple[Path, ...] = ()) -> Tree:
 def _without(preset: Any, settings: Any) -> Tree:
     kept = {}
     for key, value in (preset or {}).items():
-        replaced = "model" in settings and key in ("base", "model_labels", "tokenizer")
+        replaced = "model" in settings and key in _OF_THE_MODEL
         if replaced or ("base" in settings and key in ("model", "model_labels")):
             continue
         if key not in settings:
@@ -263,7 +271,7 @@ def _without(preset: Any, settings: Any) -> Tree:
 
 def _override(settings: Tree, changes: Tree) -> Tree:
     if changes.get("model"):  # these described the model that is being replaced
-        settings = {key: value for key, value in settings.items() if key not in ("base", "model_labels", "tokenizer")}
+        settings = {key: value for key, value in settings.items() if key not in _OF_THE_MODEL}
     return merge(settings, changes)
 
 

@@ -196,7 +196,7 @@ def _select(lines: Iterator[Line], wanted: Sequence[str], source: Source, delimi
             raise Misfit(line, f"has {delimiter!r} inside a text, or between columns. Quote it, or give --delimiter.")
         for name, place in zip(wanted, places, strict=True):
             columns[name].append(row[place])
-    return Table(columns)
+    return Table(columns, header=[] if is_headerless else first)
 
 
 def read_workbook(content: bytes, wanted: Sequence[str], source: Source, file_name: str) -> Table:

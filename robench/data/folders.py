@@ -43,14 +43,14 @@ def _read_classes(classes: dict[str, list[Path]], wanted: Sequence[str], source:
     check_row_count(len(files))
     check_size(sum(file.stat().st_size for file, _ in files))
     columns = [[read_text(file, source.encoding) for file, _ in files], [name for _, name in files]]
-    return Table({name: columns[find_column(name, ["text", "label"])] for name in wanted})
+    return Table({name: columns[find_column(name, ["text", "label"])] for name in wanted}, header=["text", "label"])
 
 
 def _joined(files: Iterable[Path], wanted: Sequence[str], source: Source) -> Table:
     tables = [read_file(file, wanted, source) for file in files]
     check_row_count(sum(len(table.columns[wanted[0]]) for table in tables))
     columns = {name: [cell for table in tables for cell in table.columns[name]] for name in wanted}
-    return Table(columns, tables[0].class_names)
+    return Table(columns, tables[0].class_names, tables[0].header)
 
 
 def _read_split(folder: Path, wanted: Sequence[str], source: Source) -> Table | None:

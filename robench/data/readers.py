@@ -8,6 +8,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -94,10 +95,15 @@ def _read_arrow(content: bytes, wanted: Sequence[str]) -> Table:
         if any(map(str.isdigit, wanted)):
             return arrow_columns(file.read(), wanted)
         header = file.schema_arrow.names
-        return arrow_columns(file.read(list({header[find_column(name, header)]: 0 for name in wanted})), wanted)
+        table = arrow_columns(file.read(list({header[find_column(name, header)]: 0 for name in wanted})), wanted)
+        return replace(table, header=plain_columns(file.schema_arrow))
     return arrow_columns(
         (pa.ipc.open_file if content.startswith(b"ARROW1") else pa.ipc.open_stream)(content).read_all(), wanted
     )
+
+
+def plain_columns(schema: "pa.Schema") -> list[str]:
+    return [column.name for column in schema if not column.type.num_fields and "binary" not in str(column.type)]
 
 
 def arrow_columns(table: "pa.Table", wanted: Sequence[str]) -> Table:
@@ -108,6 +114,7 @@ def arrow_columns(table: "pa.Table", wanted: Sequence[str]) -> Table:
     return Table(
         {name: [as_text(cell) for cell in table[column].to_pylist()] for name, column in stored.items()},
         {name: features[column]["names"] for name, column in stored.items() if "names" in features.get(column, {})},
+        plain_columns(table.schema),
     )
 
 
@@ -174,4 +181,6 @@ def _read_json(text: str, wanted: Sequence[str], sheet: str | None) -> Table:
         if rows and all(cell is _ABSENT for cell in cells):
             raise unknown("column", name, rows[0] if isinstance(rows[0], dict) else [])
         columns[name] = ["" if cell is _ABSENT else as_text(cell) for cell in cells]
-    return Table(columns)
+    keys = {key: None for row in rows[:1000] if isinstance(row, dict) for key in row}
+    nested = {key for row in rows[:1000] if isinstance(row, dict) for key in row if isinstance(row[key], dict | list)}
+    return Table(columns, header=[key for key in keys if key not in nested])

@@ -78,7 +78,12 @@ def load_rows(source: Source, labels: list[str]) -> Rows:
             table.columns[name] = list(map(tidy_fever, table.columns[name])) if source.tidy else table.columns[name]
             if size and not any(map(str.strip, table.columns[name])):
                 raise InputError(f"{part}: the column {name!r} holds no text in any row.")
-        has_original = _take_originals(table, source) if source.originals else [True] * size
+        is_kept = _take_originals(table, source) if source.originals or source.original_by else [True] * size
+        for name, values in source.where.items():
+            allowed = set(map(label_key, values))
+            is_kept = [
+                kept and label_key(cell) in allowed for kept, cell in zip(is_kept, table.columns[name], strict=True)
+            ]
         tags = {name: _tag_column(table, name) for name in tag_names}
         texts = zip(*(table.columns[name] for name in source.text), strict=True)
         for row, (fields, label) in enumerate(zip(texts, _labels(table, source, labels, size, part), strict=True)):
@@ -89,7 +94,7 @@ def load_rows(source: Source, labels: list[str]) -> Rows:
             lacks_evidence = source.tidy and not all(fields)  # which would give its label away
             if (
                 lacks_evidence
-                or not has_original[row]
+                or not is_kept[row]
                 or (source.subset and label_key(table.columns[source.subset.key][row]) not in chosen)
             ):
                 left_out += 1
@@ -117,6 +122,12 @@ def load_rows(source: Source, labels: list[str]) -> Rows:
 def _take_originals(table: Table, source: Source) -> list[bool]:
     """Which rows have one."""
     given = [table.columns[name] for name in source.originals]
+    if source.original_by:
+        references, keys = (list(map(label_key, table.columns[name])) for name in source.original_by)
+        row_of = {key: row for row, key in enumerate(keys) if key}
+        given = [
+            [table.columns[name][row_of[key]] if key in row_of else "" for key in references] for name in source.text
+        ]
     originals = [
         [original or text for original, text in zip(column, table.columns[name], strict=True)]
         for column, name in zip(given, source.text, strict=True)

@@ -19,6 +19,8 @@ class Table:
     """By the name that the user gave."""
     class_names: dict[str, list[str]] = field(default_factory=dict)
     """For columns of numbers whose source names the classes."""
+    header: Sequence[str] = field(default=(), compare=False)
+    """The names of all columns of plain values, those that were not read too."""
 
 
 def check_row_count(count: int) -> None:

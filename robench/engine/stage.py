@@ -34,6 +34,7 @@ MODEL_CODE = ["models/__init__.py", "models/backends.py", "models/network_classi
 MODEL_CODE += ["models/encoding.py", "models/loading.py", "models/checkpoints.py", "models/networks.py"]
 MODEL_CODE += ["models/kernels.py", "models/runtime.py", "models/function.py", "text/words.py"]
 MODEL_CODE += ["models/packed.py", "data/labels.py", "data/table.py", "text/spelling.py", "text/edits.py"]
+MODEL_CODE += ["models/source.py"]
 """What decides a classifier's answers."""
 
 
@@ -63,6 +64,10 @@ class Stage(_Fields, Generic[Item]):
     @property
     def size(self) -> int:
         """The rows that it goes through. A stage without any is computed in one piece."""
+        return 0
+
+    def texts_for(self, source: ModelSource) -> float:
+        """About how many it asks that model about."""
         return 0
 
     @property

@@ -21,6 +21,7 @@ SECTIONS = {
     "bases": "base models trained from a recipe",
     "models": "copies of in-memory models",
     "frames": "copies of in-memory data",
+    "answers": "answers of models on servers",
     "downloads": "downloaded files",
     "runs": "settings of runs, for export",
 }

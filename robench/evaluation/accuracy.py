@@ -112,6 +112,8 @@ def _collect(name: str, stage: Predict, source: Source, classes: list[str], resu
         "gold": Categorical(classes, [example.label for example in examples]),
         "predicted": Categorical(classes, [source.fold.get(label, label) for label in chosen]),
     }
+    if source.watch:
+        columns["flagged"] = [source.fold.get(label, label) == source.watch for label in chosen]
     if source.among:
         columns["excluded"] = [prediction.best != prediction.best_allowed for prediction in predictions]
     values = {column: [example.tags[column] for example in examples] for column in source.slices}
@@ -136,11 +138,14 @@ def _collect(name: str, stage: Predict, source: Source, classes: list[str], resu
 def predictions(inputs: Inputs, model: Model, who: str) -> list[Measurement]:
     """Accuracy on each set."""
     planned = []
-    for name in (name for name in inputs.job.measured if name in inputs.sets.drawn):
+    for name in (
+        name for name in inputs.job.measured if name in inputs.sets.drawn and inputs.suite.sources[name].label
+    ):
         rows, source = inputs.sets.drawn[name], inputs.suite.sources[name]
         title = f"{who}: predicting {name} ({len(rows):,} rows)"
         stage = Predict(title=title, model=model, rows=rows, among=source.among)
         rule = source.model_dump(include={"domain", "fold", "among", "group", "paired", "slices", "cells", "report"})
+        rule |= {"watch": source.watch} if source.watch else {}
         tags = [
             [example.tags[column] for example in rows.examples]
             for column in filter(None, [source.group, source.cells, *source.slices])
@@ -196,6 +201,18 @@ def r3(outcomes: Predictions) -> Statistic:
         return ratio(right.sum(axis=-1) * size - (predicted * true).sum(axis=-1), np.sqrt(spread))
 
     return Statistic(_class_counts(outcomes), formula, (-1, 1))
+
+
+@metrics.register("catch-rate", better="higher", reads="watched")
+def catch_rate(outcomes: Predictions) -> Statistic:
+    """The share of the watched class's rows that the model gives that class."""
+    return mean(outcomes["flagged"] == 1, outcomes["watched"] == 1)
+
+
+@metrics.register("false-alarm-rate", better="lower", reads="watched")
+def false_alarm_rate(outcomes: Predictions) -> Statistic:
+    """The share of all other rows that the model gives the watched class."""
+    return mean(outcomes["flagged"] == 1, outcomes["watched"] == 0)
 
 
 @metrics.register("excluded-class-rate", better="lower", reads="excluded", title="Excluded-class rate")

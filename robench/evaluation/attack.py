@@ -182,7 +182,7 @@ def worst_case(attacks: Sequence[Attack]) -> Attack:
 
 
 def attack_stage(inputs: Inputs, model: Model, attack: Generator, who: str) -> Generate:
-    rows, goal = inputs.attacked_rows(attack), attack.usual_goal
+    rows, goal = inputs.attacked_rows(attack), attack.usual_goal if inputs.main_source.label else "flip"
     return generate(f"{who}: attacking", model, rows, attack, stream="attack", goal=goal)
 
 
@@ -232,6 +232,12 @@ def robust_accuracy(attack: Attack) -> Statistic | None:
 def after_attack_accuracy(attack: Attack) -> Statistic | None:
     """The same under an attack that can change the label, as papers give it. Every flip counts, valid or not."""
     return None if attack.keeps_label else mean(attack.right & ~attack.flipped)
+
+
+@metrics.register("robust-catch-rate", on="attack", better="higher", reads="watched", needs_attack=True)
+def robust_catch_rate(attack: Attack) -> Statistic | None:
+    """Robust accuracy on the watched class: the share of its rows that no combination found gets past the model."""
+    return mean(attack.right & ~attack.flipped, attack["watched"] == 1) if attack.keeps_label else None
 
 
 @metrics.register("flip-rate", on="attack", better="lower", needs_attack=True)

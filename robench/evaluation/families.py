@@ -12,7 +12,7 @@ from robench.config.suite import Suite
 from robench.data.draws import draw
 from robench.data.rows import Example
 from robench.engine.executor import Given
-from robench.engine.stage import Results
+from robench.engine.stage import Model, Results
 from robench.errors import InputError
 from robench.evaluation.outcomes import Column, Columns, Measurement, Outcomes, Section, title_of
 from robench.generators import Recipe, Search, Steps, Task
@@ -45,6 +45,8 @@ class Found(NamedTuple):
     """Of those single edits, how many get the gold label, and how many another answer than the original."""
     flip: Draft
     """The first found, of one edit or several."""
+    answer: str = ""
+    """The model's, after it."""
 
 
 class Surveyed(NamedTuple):
@@ -62,6 +64,10 @@ class Survey(RowStage[Surveyed]):
     shard_rows = 50
     passes_a_row = 70
     code = Generate.code
+
+    @property
+    def asked(self) -> Model:
+        return self.attack.model
 
     def compute_rows(self, given: Given, examples: Sequence[Example], shard: slice) -> list[Surveyed]:
         classifier, generator = given.classifier(self.attack.model), self.attack.generator
@@ -83,7 +89,8 @@ class Survey(RowStage[Surveyed]):
                     edits = most if has_effect or task.is_flat else 1
                     worst = yield from standard.greedy(task, members, edits, _TRIES, set(families) <= counted)
                     changed = sum(scored[member].flipped for member in members)
-                    own[name] = Found(len(members), answers.count(label), changed, worst.draft if worst.flipped else ())
+                    flip = worst.draft if worst.flipped else ()
+                    own[name] = Found(len(members), answers.count(label), changed, flip, task.classes[worst.winner])
             if not task.best.flipped and (members := [one for one in everything if one.family in counted]):
                 yield from standard.greedy(task, members, most, 2 * _TRIES)
             return task.best.draft
@@ -177,6 +184,8 @@ class Family(Outcomes):
     @classmethod
     def sections(cls, measured: Mapping[str, Self]) -> list[Section]:
         shown = ["worst-case-accuracy", "everyday-accuracy", "everyday-flip-rate"]
+        if any("watched" in family.columns for family in measured.values()):
+            shown += ["everyday-catch-rate", "worst-case-catch-rate"]
         return [
             Section(
                 f"{title_of(metric)} by family",
@@ -229,6 +238,18 @@ def everyday_accuracy(family: Family) -> Statistic:
 def worst_case_accuracy(family: Family) -> Statistic:
     """The share of rows that stay right under each single edit, and each combination found."""
     return mean((family["right_unedited"] == 1) & (family["flipped"] == 0), family.has_edits)
+
+
+@metrics.register("everyday-catch-rate", on="family", better="higher", reads="watched")
+def everyday_catch_rate(family: Family) -> Statistic:
+    """The share of the watched class's rows that are caught after one edit at random."""
+    return everyday_accuracy(family).within(family["watched"] == 1)
+
+
+@metrics.register("worst-case-catch-rate", on="family", better="higher", reads="watched", title="Worst-case catch rate")
+def worst_case_catch_rate(family: Family) -> Statistic:
+    """The share of the watched class's rows that are caught under each single edit, and each combination found."""
+    return worst_case_accuracy(family).within(family["watched"] == 1)
 
 
 @metrics.register("everyday-flip-rate", on="family", better="lower")

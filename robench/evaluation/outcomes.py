@@ -52,6 +52,8 @@ class Outcomes(BaseModel):
 
     @classmethod
     def of(cls, examples: Sequence[Example], source: Source, columns: Columns, **fields: object) -> Self:
+        if source.watch and examples[0].label:
+            columns = {**columns, "watched": [example.label == source.watch for example in examples]}
         given = {
             "ids": [example.id[:ID_DIGITS] for example in examples],
             "groups": groups(examples, source),

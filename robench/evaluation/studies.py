@@ -50,6 +50,8 @@ class Study(Stage[WordScores]):
 class CaseStudy:
     label: str
     verdict: str | None
+    keeps_label: bool
+    """By construction, or in the judge's view."""
     texts: Sequence[Fields]
     """The original and the edit, as in each of the pairs below."""
     marks: Sequence[Sequence[Span]]
@@ -59,7 +61,7 @@ class CaseStudy:
 
     @property
     def change(self) -> str:
-        return change_in(self.label, *self.predictions)
+        return change_in(self.label, *(answers[: 1 + self.keeps_label] for answers in self.predictions))
 
 
 @dataclass
@@ -86,9 +88,11 @@ def case_studies(
         zip(transfer.rows.examples, results[transfer.pairs], results[transfer], strict=True)
     ):
         if after:
+            verdict = results[verdicts][index].verdict if verdicts else None
             study = CaseStudy(
                 label=example.label,
-                verdict=results[verdicts][index].verdict if verdicts else None,
+                verdict=verdict,
+                keeps_label=transfer.pairs.generator.recipe.keeps_label or verdict == "valid",
                 texts=[example.fields, apply(example.fields, case.edits)],
                 marks=[[edit.span for edit in case.edits], [locate(edit.span, case.edits) for edit in case.edits]],
                 predictions=[(case.prediction, case.edited_prediction), after],

@@ -121,7 +121,8 @@ def control_of(suite: Suite, plan: Plan) -> Plan | None:
     if control.sampler and control.rounds > 1:
         return plan_of(f"control for {plan.name}", control, follows=plan)
     name = _describe(suite, control)
-    is_obscure = plan.name in shipped("baselines") and "(" in name
+    named = plan.name if control.sampler else plan.name.partition(" (")[0]
+    is_obscure = named in shipped("baselines") and "(" in name
     return plan_of(f"control for {plan.name}" if is_obscure else name, control)
 
 

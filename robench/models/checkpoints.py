@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from robench.errors import InputError, first_line
+from robench.errors import InputError, first_line, listing
 from robench.hashing import digest, files_digest
 from robench.notes import note
 
@@ -205,7 +205,9 @@ def class_names(checkpoint: Checkpoint) -> list[str]:
     if len(names) == 1:
         return ["LABEL_0", "LABEL_1"] if names == ["LABEL_0"] else [f"not {names[0]}", names[0]]
     if problem == "multi_label_classification":
-        raise InputError(f"{checkpoint.name} is a multi-label model. robench needs one class for each text.")
+        raise InputError(
+            f"{checkpoint.name} is a multi-label model. Choose one of {listing(names)} with --model-option output=NAME."
+        )
     return names
 
 

@@ -21,12 +21,14 @@ class Function(NamedTuple):
 
 
 class FunctionClassifier:
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, batch: int = BATCH) -> None:
+        self._batch = batch
         self._function, self.labels = function.call, [label_key(name) for name in function.labels]
 
     def logits(self, texts: Sequence[Fields]) -> np.ndarray:
         inputs: list[str | Fields] = [fields if len(fields) == 2 else fields[0] for fields in texts]
-        rows = [row for start in range(0, len(inputs), BATCH) for row in self._call(inputs[start : start + BATCH])]
+        batches = (inputs[start : start + self._batch] for start in range(0, len(inputs), self._batch))
+        rows = [row for batch in batches for row in self._call(batch)]
         return np.log(np.reshape(rows, (len(texts), len(self.labels))).clip(min=SMALLEST_PROBABILITY))
 
     def _call(self, batch: list[str | Fields]) -> np.ndarray:
@@ -45,7 +47,7 @@ class FunctionClassifier:
         except (ValueError, TypeError, LookupError):
             pass
         raise InputError(
-            f"For each text, the function must return {len(self.labels)} probabilities that sum to 1, one of the "
+            f"For each text, the model must return {len(self.labels)} probabilities that sum to 1, one of the "
             f"names {listing(self.labels)}, or a dict of them. For {len(batch)} texts it returned {answer!r:.100}."
         )
 
@@ -54,6 +56,8 @@ class FunctionClassifier:
             score = answer.get("score", 1) if len(self.labels) == 2 else 1
             one_hot = np.array(self._probabilities(answer["label"]))
             return one_hot * score + (1 - one_hot) * (1 - score) if score >= 0.5 else one_hot
+        if isinstance(answer, Mapping) and "labels" in answer and "scores" in answer:  # a zero-shot pipeline's
+            return self._probabilities(dict(zip(answer["labels"], answer["scores"], strict=True)))
         if isinstance(answer, list) and answer and isinstance(answer[0], Mapping):  # a pipeline's `top_k`
             return self._probabilities({row["label"]: row["score"] for row in answer} if answer[1:] else answer[0])
         if isinstance(answer, Mapping):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
+from robench.config.base import assignments
 from robench.config.method import AXES
 from robench.evaluation.outcomes import Column
 from robench.reporting.frame import Frame
@@ -38,6 +39,17 @@ def _choice(method: MethodResults, axis: str) -> str:
     return "" if not choice else choice.title if choice.name == "recipe" else choice.name
 
 
+def _told_apart(first: MethodResults, second: MethodResults, axis: str) -> tuple[str, str]:
+    """Their choices on the axis. Where that is one component, with the parameters that differ."""
+    names = _choice(first, axis), _choice(second, axis)
+    if names[0] != names[1] or not names[0]:
+        return names
+    ours, theirs = (method.first.method.choices[axis].parameters for method in (first, second))
+    keys = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
+    one, other = (", ".join(assignments({key: own.get(key) for key in keys})) for own in (ours, theirs))
+    return f"{names[0]} ({one})", f"{names[0]} ({other})"
+
+
 def effects(table: ResultTable, column: Column, comparisons: int = 1) -> list[Effect]:
     """Each pair differs in one axis alone. Controls count only where nothing else was trained."""
     trained = [method for method in table.methods if not method.is_untrained and not method.collapsed]
@@ -46,14 +58,12 @@ def effects(table: ResultTable, column: Column, comparisons: int = 1) -> list[Ef
     for axis in AXES:
         alike, pairs = defaultdict(list), defaultdict(list)
         # The control among the samplers comes last, so that the others are measured against it.
-        for method in sorted(methods, key=lambda method: (_choice(method, axis) == "random", _choice(method, axis))):
+        for method in sorted(methods, key=lambda one: (_choice(one, axis) == "random", _choice(one, axis), one.name)):
             if method.measured(column):
                 alike[method.first.method.model_dump_json(exclude={axis})].append(method)
         for first, second in (pair for group in alike.values() for pair in combinations(group, 2)):
-            if _choice(first, axis) != _choice(second, axis):
-                pairs[_choice(first, axis), _choice(second, axis)].append(
-                    (first.measured(column), second.measured(column))
-                )
+            if len(set(names := _told_apart(first, second, axis))) == 2:
+                pairs[names].append((first.measured(column), second.measured(column)))
         for names, matched in sorted(pairs.items(), key=lambda item: item[0]):
             # For each seed that all have, the mean of each side over the pairs.
             if seeds := sorted(set.intersection(*(set(by_seed) for pair in matched for by_seed in pair)), key=str):

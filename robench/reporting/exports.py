@@ -5,16 +5,18 @@ import io
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from robench.config.base import assignments
 from robench.errors import InputError
 from robench.files import write_output
 from robench.hashing import digest
 from robench.reporting import grids
-from robench.reporting.formats import latex_table, latex_text, printable
+from robench.reporting.formats import Grid, latex_table, latex_text, printable
 from robench.reporting.frame import Figure, Frame
-from robench.reporting.remarks import remarks, setting
+from robench.reporting.remarks import DEFENDED, remarks, setting
 
 
 def _rows(frames: Sequence[Frame]) -> list[list[object]]:
@@ -44,18 +46,39 @@ def _json(frames: Sequence[Frame]) -> str:
     )
 
 
+def _latex_float(grid: Grid, text_columns: int, caption: str, label: str) -> str:
+    """A table is shrunk to the line where it is wider, and never stretched."""
+    fitted = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+    lines = [r"\begin{table*}", r"\centering", fitted, latex_table(grid, text_columns) + "}"]
+    return "\n".join([*lines, rf"\caption{{{latex_text(caption)}}}", rf"\label{{{label}}}", r"\end{table*}"])
+
+
 def _latex(frames: Sequence[Frame]) -> str:
-    blocks = ["% Needs the packages booktabs and graphicx."]
+    blocks, uses = ["% Needs the packages booktabs and graphicx."], Counter[str]()
     for frame in frames:
         table, record = frame.table, frame.table.example
-        caption = [
-            f"{record.suite}, {record.preset}.",
-            setting(table),
-            *remarks(table),
-            "In percent, with 95% intervals.",
-        ]
-        lines = [r"\begin{table*}", r"\resizebox{\linewidth}{!}{%", latex_table(grids.headline(frame), 2) + "}"]
-        blocks.append("\n".join([*lines, rf"\caption{{{latex_text(' '.join(caption))}}}", r"\end{table*}"]))
+        name = re.sub(r"[^a-z0-9]+", "-", f"{record.suite} {record.preset}".lower()).strip("-")
+        uses[name] += 1
+        label = f"tab:{name}" + (f"-{uses[name]}" if uses[name] > 1 else "")
+        where = f"on {record.suite} with {record.base_model.name}, in percent, with 95% intervals."
+        marked = (
+            f" {DEFENDED} A defence stands in front of the model."
+            if any(run.method.defences for run in table.runs)
+            else ""
+        )
+        changes = (
+            f" Changed: {', '.join(assignments(record.changes_besides_model))}." if record.changes_besides_model else ""
+        )
+        notices = filter(None, [record.settings.notice, record.validation_only and "On validation rows only."])
+        blocks.append("\n".join(f"% {printable(line)}" for line in (setting(table), *remarks(table))))
+        caption = " ".join([f"Results {where} Gains over the control are paired.{marked}{changes}", *map(str, notices)])
+        blocks.append(_latex_float(grids.headline(frame), 2, caption, label))
+        blocks.append(
+            _latex_float(grids.by_set(frame), 1, f"Accuracy on each test set {where}{marked}", f"{label}-sets")
+        )
+        if len(ablation := grids.ablation(table)) > 1:
+            caption = f"The effect of each axis, with the others held equal, {where}"
+            blocks.append(_latex_float(ablation, 3, caption, f"{label}-ablation"))
     return _sealed("\n\n".join(blocks) + "\n")
 
 

@@ -12,7 +12,7 @@ _FLOAT_NOISE = 1e-12
 Grid = Sequence[Sequence[str]]
 """A header row, then the rows."""
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {"[": "{[}", "]": "{]}", "−": "$-$"}
-_LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "*": "{*}"}
+_LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "*": "{*}", "†": r"\dag{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 # Without padding, so that a figure that changes moves no other line of a page.
 _PIPES = DataRow("|", "|", "|")
@@ -77,7 +77,9 @@ def terminal_table(grid: Grid) -> str:
 
 
 def latex_text(text: str) -> str:
-    return re.sub(r"(?<![\w-])-(?=\d)", "$-$", printable(text).translate(str.maketrans(_LATEX)))
+    """pdflatex stops at a character that its fonts lack, so those are given by their code."""
+    escaped = re.sub(r"(?<![\w-])-(?=\d)", "$-$", printable(text).translate(str.maketrans(_LATEX)))
+    return re.sub(r"[^ -~À-ÏÑ-Ýß-ïñ-ýÿ‘’“”–—]", lambda found: f"(U+{ord(found[0]):04X})", escaped)
 
 
 def latex_table(grid: Grid, text_columns: int) -> str:

@@ -61,7 +61,9 @@ class Gate(NamedTuple):
         return value < self.bound if self.is_floor else value > self.bound
 
 
-def parse_gates(floors: Mapping[str, object], ceilings: Mapping[str, object]) -> list[Gate]:
+def parse_gates(floors: Mapping[str, object], ceilings: Mapping[str, object], required: bool = False) -> list[Gate]:
+    if required and not floors and not ceilings:
+        raise InputError("Give a bound to require, as in under={'accuracy': 0.9}.")
     return [Gate.parse(*bound, True) for bound in floors.items()] + [
         Gate.parse(*bound, False) for bound in ceilings.items()
     ]

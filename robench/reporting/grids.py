@@ -8,7 +8,25 @@ from robench.reporting.ablation import effects
 from robench.reporting.formats import ABSENT, Grid, cell, number
 from robench.reporting.frame import Frame
 from robench.reporting.remarks import DEFENDED
-from robench.reporting.tables import HEADLINE, ResultTable
+from robench.reporting.tables import HEADLINE, MethodResults, ResultTable
+
+
+def shown_name(table: ResultTable, method: MethodResults) -> str:
+    """A model that was only evaluated goes by its own name."""
+    if table.methods == [table.untrained]:
+        return method.first.base_model.name
+    return f"{method.name} {DEFENDED}" if method.first.method.defences else method.name
+
+
+def by_set(frame: Frame) -> Grid:
+    """Accuracy, with a column for each test set."""
+    table = frame.table
+    names = [rows.name for rows in table.example.sets.values() if rows.name != "validation"] or ["validation"]
+    rows = [
+        [shown_name(table, method), *(cell(frame.estimate("Accuracy", name, method.name)) for name in names)]
+        for method in table.methods
+    ]
+    return [["Method", *names], *rows]
 
 
 def headline(frame: Frame, narrow: bool = False) -> Grid:
@@ -23,18 +41,23 @@ def headline(frame: Frame, narrow: bool = False) -> Grid:
         rank = "collapsed" if method.collapsed else str(table.ranks.get(method, "none"))
         seeds = "" if method.is_untrained else "1 only" if len(method.runs) == 1 else str(len(method.runs))
         score, *figures = (cell(frame.estimate(HEADLINE, title, method.name)) for title in (first, *others))
-        name = f"{method.name} {DEFENDED}" if method.first.method.defences else method.name
+        name = shown_name(table, method)
         grid.append([rank, name, seeds, score, gain, *(figure.split()[0] if narrow else figure for figure in figures)])
     return grid
 
 
 def details(frame: Frame, section: Section) -> Grid:
     """Each method's figures, then the paired differences, then what each column could detect."""
+    alone = frame.table.methods == [frame.table.untrained] and shown_name(frame.table, frame.table.methods[0])
     lines = [(method.name, None) for method in frame.table.methods] + [
         (a.name, b.name) for a, b in frame.table.comparisons()
     ]
     columns = [
-        ["Method", *(f"{name} − {other}" if other else name for name, other in lines), "Smallest detectable difference"]
+        [
+            "Method",
+            *(f"{name} − {other}" if other else alone or name for name, other in lines),
+            "Smallest detectable difference",
+        ]
     ]
     for column in section.columns:
         estimates = [(other, frame.estimate(section.heading, column.title, name, other)) for name, other in lines]

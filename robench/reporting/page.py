@@ -1,16 +1,24 @@
-"""The HTML report: one file, with no script and nothing that it loads from elsewhere."""
+"""The pages of `report` and `scan`: each one file, with no script and nothing that it loads from elsewhere."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
+from robench.errors import InputError
 from robench.evaluation.studies import CaseStudies, WordScores
+from robench.files import check_output
 from robench.reporting import grids, plots
 from robench.reporting.frame import Frame
-from robench.reporting.remarks import commands, remarks, setting
+from robench.reporting.remarks import commands, in_short, remarks, setting, table_title
+from robench.reporting.scan import Scan, Shown, percent
+from robench.reporting.summary import Summary, family_grid
+from robench.text.edits import Draft, apply, locate
 from robench.text.words import Span
 
 MARK = '<meta name="generator" content="robench">'
+CONTEXT = 150
+"""Characters on each side of an edit."""
 UNREAD_CHARACTERS = 200
 """How much is shown of what follows the last word that the model read."""
 
@@ -43,15 +51,54 @@ def pieces(fields: Sequence[str], marks: Sequence[Span], scores: WordScores) -> 
     return cut
 
 
-def render(frames: Sequence[Frame], studies: Sequence[Sequence[CaseStudies]]) -> str:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
+def _visible(text: str) -> str:
+    return "".join(sign if sign.isprintable() else "↵" if sign == "\n" else f"⟨U+{ord(sign):04X}⟩" for sign in text)
 
-    from robench.reporting.drawing import draw
+
+def excerpts(fields: Sequence[str], marks: Sequence[Span]) -> list[list[Piece]]:
+    """Each field round its edits, in which what shows as nothing is spelt out."""
+    cut = []
+    for field, text in enumerate(fields):
+        own = [span for span in marks if span.field == field]
+        edges, parts = [0, *(place for span in own for place in span[1:]), len(text)], []
+        for number, (start, end) in enumerate(pairwise(edges)):
+            part, is_edit = text[start:end], number % 2 == 1
+            head = CONTEXT if number else 0 if own else 3 * CONTEXT
+            tail = CONTEXT if number < 2 * len(own) else 0
+            if not is_edit and len(part) > head + tail + CONTEXT:
+                part = f"{part[:head]} … {part[len(part) - tail :]}".strip(" " * (not head))
+            parts.append(Piece(_visible(part) if is_edit else part, 0, is_edit))
+        cut.append([piece for piece in parts if piece.text])
+    return cut
+
+
+def edited_spans(edits: Draft) -> list[Span]:
+    return [locate(edit.span, edits) for edit in edits]
+
+
+def check_name(out: Path) -> None:
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"Give --out a file name such as {out.stem or 'page'}.html.")
+    check_output(out, is_report)
+
+
+def _fill(template: str, helpers: Sequence[Callable[..., object]], **values: object) -> str:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
         loader=PackageLoader("robench.reporting", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    helpers = {helper.__name__: helper for helper in (pieces, draw, commands, remarks, setting, zip)}
-    return environment.get_template("page.html").render(
-        mark=MARK, frames=frames, studies=studies, grids=grids, plots=plots, **helpers
-    )
+    environment.globals |= {"mark": MARK, **{helper.__name__: helper for helper in helpers}}
+    return environment.get_template(template).render(**values)
+
+
+def render(frames: Sequence[Frame], studies: Sequence[Sequence[CaseStudies]]) -> str:
+    from robench.reporting.drawing import draw
+
+    helpers = pieces, draw, commands, remarks, setting, zip, in_short, table_title
+    return _fill("page.html", helpers, frames=frames, studies=studies, grids=grids, plots=plots)
+
+
+def render_scan(scan: Scan, families: Summary, to_label: Sequence[Shown], examples: int, **texts: object) -> str:
+    helpers = excerpts, edited_spans, apply, percent, family_grid
+    return _fill("scan.html", helpers, scan=scan, families=families, to_label=to_label, examples=examples, **texts)

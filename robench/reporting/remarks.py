@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from robench.config.base import assignments
 from robench.records.record import Record
-from robench.reporting.formats import printable
+from robench.reporting.formats import cell, printable
 from robench.reporting.tables import ResultTable
 from robench.samplers import same_samplers
 
@@ -26,6 +26,24 @@ def setting(table: ResultTable) -> str:
     if changes := assignments(record.changes_besides_model):
         parts.append(f"Changed: {', '.join(changes)}.")
     return " ".join([*parts, f"Run on {record.environment.device} in {record.environment.precision}."])
+
+
+def table_title(table: ResultTable) -> str:
+    record = table.example
+    if table.methods == [table.untrained]:
+        return f"{record.base_model.name} on {record.suite}"
+    return f"{record.suite}, {record.preset}"
+
+
+def in_short(table: ResultTable) -> str:
+    """The first method's headline figures, and how it stands against its control."""
+    best = next((method for method in table.methods if method.first.control_id), table.methods[0])
+    figures = "; ".join(f"{column.title} {cell(best.estimate(column))}" for column in table.headline)
+    if not (control := table.control(best)) or not (gain := best.minus(control, table.headline[0])):
+        return f"{figures}." if best.is_untrained else f"{best.name}: {figures}."
+    verdict = "ahead of" if gain.low > 0 else "behind" if gain.high < 0 else "not to be told from"
+    seeds = "" if best.runs[1:] else ", with one seed"
+    return f"{best.name} is {verdict} its control, by {cell(gain, signed=True)} points{seeds}. {figures}."
 
 
 def commands(table: ResultTable) -> list[str]:

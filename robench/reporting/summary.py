@@ -14,7 +14,7 @@ from robench.evaluation.transfer import Transfer
 from robench.metrics import mean
 from robench.records.record import Record
 from robench.registry import metrics
-from robench.reporting.formats import ABSENT, cell, number, printable, terminal_table
+from robench.reporting.formats import ABSENT, Grid, cell, number, printable, terminal_table
 from robench.reporting.remarks import remarks, setting
 from robench.reporting.tables import ResultTable
 from robench.stats.intervals import Estimate, estimate, measure
@@ -23,7 +23,7 @@ Summary = dict[str, Any]
 """A JSON document, whose keys the manual gives."""
 
 
-def _figures(outcomes: Mapping[str, Outcomes], columns: Sequence[Column]) -> Summary:
+def figures_of(outcomes: Mapping[str, Outcomes], columns: Sequence[Column]) -> Summary:
     measured = {column.metric.replace("-", "_"): column.read(outcomes) for column in columns}
     estimates = {name: value and estimate([value]) for name, value in measured.items()}
     values = {name: figure.value if figure else None for name, figure in estimates.items()}
@@ -31,7 +31,7 @@ def _figures(outcomes: Mapping[str, Outcomes], columns: Sequence[Column]) -> Sum
 
 
 def _metrics(record: Record, key: str) -> Summary:
-    return _figures(record.outcomes, record.outcomes[key].metric_columns(key))
+    return figures_of(record.outcomes, record.outcomes[key].metric_columns(key))
 
 
 def _per_class(rows: Predictions) -> Summary:
@@ -69,7 +69,7 @@ def _set(record: Record, key: str, rows: Predictions) -> Summary:
         "per_class": _per_class(rows),
         "slices": {
             name: {
-                column.title: {"n": values.codes.count(code), **_figures(record.outcomes, [column])}
+                column.title: {"n": values.codes.count(code), **figures_of(record.outcomes, [column])}
                 for code, column in enumerate(rows.slice_columns(key, name))
             }
             for name, values in rows.slices.items()
@@ -92,27 +92,30 @@ def _attack(record: Record, key: str, attack: Attack) -> Summary:
 def family_figures(families: Mapping[str, Family]) -> Summary:
     return {
         family.name: {"kind": family.family_kind or "group", "n": int(family.has_edits.sum())}
-        | _figures(families, family.metric_columns(key))
+        | figures_of(families, family.metric_columns(key))
         for key, family in families.items()
     }
 
 
-def family_table(families: Summary) -> str:
+def family_grid(families: Summary) -> Grid:
     """The weakest first, then the groups."""
-    is_labelled = all("everyday_accuracy" in figures for figures in families.values())
-    shown = {"unedited_accuracy": "Accuracy", "everyday_accuracy": "After one edit", "worst_case_accuracy": "At worst"}
-    shown = (shown if is_labelled else {"worst_case_flip_rate": "Flips at worst"}) | {
-        "everyday_flip_rate": "One edit flips"
-    }
-    order = sorted(
-        families, key=lambda name: (families[name]["kind"] == "group", -families[name]["worst_case_flip_rate"])
-    )
-    kinds = {"words": "words (apart)"}
-    rows = [
-        [name, kinds.get(figures["kind"], figures["kind"]), str(figures["n"]), *(_shown(figures, key) for key in shown)]
-        for name, figures in zip(order, map(families.__getitem__, order), strict=True)
-    ]
-    return terminal_table([["Family", "Kind", "Rows", *shown.values()], *rows])
+    titles = {"unedited_accuracy": "Accuracy", "everyday_accuracy": "After one edit", "worst_case_accuracy": "At worst"}
+    if not all("everyday_accuracy" in figures for figures in families.values()):
+        titles = {"worst_case_flip_rate": "Flips at worst"}
+    elif all("everyday_catch_rate" in figures for figures in families.values()):
+        titles = {"everyday_catch_rate": "Caught after one edit", "worst_case_catch_rate": "Caught at worst"}
+    titles["everyday_flip_rate"] = "One edit flips"
+    kinds, grid = {"words": "words (apart)"}, [["Family", "Kind", "Rows", *titles.values()]]
+    for name, figures in sorted(
+        families.items(), key=lambda pair: (pair[1]["kind"] == "group", -pair[1]["worst_case_flip_rate"])
+    ):
+        kind = kinds.get(figures["kind"], figures["kind"])
+        grid.append([name, kind, str(figures["n"]), *(_shown(figures, key) for key in titles)])
+    return grid
+
+
+def family_table(families: Summary) -> str:
+    return terminal_table(family_grid(families))
 
 
 def summarise(record: Record) -> Summary:
@@ -145,7 +148,7 @@ def summarise(record: Record) -> Summary:
         "attacks": {attack.name: _attack(record, key, attack) for key, attack in record.attacks.items()},
         "agreements": {
             key: _metrics(record, key)
-            | {"top_k": {str(k.part): _figures(record.outcomes, [k]) for k in pairs.top_k_columns(key)}}
+            | {"top_k": {str(k.part): figures_of(record.outcomes, [k]) for k in pairs.top_k_columns(key)}}
             for key, pairs in agreements.items()
         },
         "missing": record.missing,

@@ -23,7 +23,7 @@ from robench.text.lexicons import lexicon
 from robench.traits import Goal
 
 HELPER_CODE = ("models/masked_lm.py", "models/sentence_encoder.py")
-WRITER_CODE = ("models/chat.py", "models/local_writer.py", "models/language_model.py")
+WRITER_CODE = ("models/chat.py", "models/http.py", "models/local_writer.py", "models/language_model.py")
 
 
 @dataclass(frozen=True)
@@ -99,8 +99,9 @@ class Generate(RowStage[Case]):
         return self.sample.count if self.sample else len(self.rows)
 
     @property
-    def work(self) -> float:
-        return super().work * (5 if self.generator.recipe.search.is_noise else 40)
+    def passes(self) -> float:
+        has_gradients = getattr(self.model.weights, "has_gradients", True)
+        return self.size * (5 if self.generator.recipe.search.is_noise else 40 if has_gradients else 150)
 
     def examples(self, results: Results) -> Sequence[Example]:
         return [self.rows.examples[index] for index in results[self.sample]] if self.sample else self.rows.examples

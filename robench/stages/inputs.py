@@ -128,7 +128,7 @@ class Inputs:
             assert suite.base
             self._start, self._outputs = self._find_start(suite.base), suite.labels
             return
-        self.model = self.job.model or find_model(suite.model, suite.tokenizer)
+        self.model = self.job.model or find_model(suite.model, suite.tokenizer, suite.model_options)
         self._victim = self.model.checkpoint if isinstance(self.model, SavedModel) else None
         self._outputs = name_model_labels(self.model.class_names(), suite.model_labels)
         if set(self._outputs) != set(suite.labels):

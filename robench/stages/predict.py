@@ -9,6 +9,7 @@ from robench.data.rows import Example, Rows
 from robench.engine.executor import Given
 from robench.engine.stage import Item, Model, Results, Stage
 from robench.models import seen_by
+from robench.models.source import ModelSource
 from robench.text.words import whole
 
 
@@ -20,8 +21,19 @@ class RowStage(Stage[Item]):
     """About what a row costs, in passes through the classifier."""
 
     @property
+    def passes(self) -> float:
+        return self.size * self.passes_a_row
+
+    @property
     def work(self) -> float:
-        return self.size * self.passes_a_row * self.rows.usual_length
+        return self.passes * self.rows.usual_length
+
+    @property
+    def asked(self) -> Model | None:
+        return getattr(self, "model", None)
+
+    def texts_for(self, source: ModelSource) -> float:
+        return self.passes if self.asked and self.asked.weights is source else 0
 
     def compute_rows(self, given: Given, examples: Sequence[Example], shard: slice) -> Sequence[Item]:
         raise NotImplementedError

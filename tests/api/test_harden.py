@@ -6,8 +6,10 @@ import tiny
 
 import robench
 
-ROWS = tiny.reviews(260, seed=4)
+# Each hangs on one word, which a typo hides from the model.
+ROWS = [row for row in tiny.reviews(1500, seed=4) if row[0].startswith(("We", "My"))][:260]
 SIZES = {"training.steps": 6, "attack.rows": 60, "attack.family_rows": 5}
+SIZES["attack.without"] = ["links", "phrases", "punctuation", "spacing", "contractions", "split-words"]
 
 
 @pytest.fixture
@@ -16,13 +18,18 @@ def files(write_csv):
 
 
 def test_it_hands_back_a_model_with_the_figures_that_it_printed(model, files, cli):
-    options = [f"--set={key}={value}" for key, value in SIZES.items()]
+    options = [f"--set={key}={json.dumps(value)}" for key, value in SIZES.items()]
     columns = ["--train", files["train"], "--test", files["test"], "--text", "text", "--label", "label"]
     summary = json.loads(cli("harden", "--model", model, *columns, "--to", "hard", "--json", *options).stdout)
     assert summary["delivered"] == "after" and summary["gain"]["intervals"]["robust_accuracy"][0] > 0
     assert summary["after"]["robust_accuracy"] > summary["after_in_transformers"]["robust_accuracy"]
     again = robench.evaluate(
-        "hard", files["test"], text="text", label="label", attack="standard", settings={"attack.family_rows": 5}
+        "hard",
+        files["test"],
+        text="text",
+        label="label",
+        attack="standard",
+        settings={key: SIZES[key] for key in SIZES if "attack" in key},
     )
     assert again.sets["test"]["robust_accuracy"] == summary["after"]["robust_accuracy"]
     assert robench.load("hard")("a wondreful film").argmax() == 1

@@ -1,8 +1,9 @@
 import csv
 import json
-import os
+import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,7 +15,9 @@ from markdown_it import MarkdownIt
 import robench
 from robench.errors import InputError
 from robench.evaluation.studies import change_in
+from robench.judges import Judge
 from robench.records.folder import read_records
+from robench.registry import judges
 from robench.reporting.ablation import effects, sweeps
 from robench.reporting.frame import Frame
 from robench.reporting.page import pieces
@@ -124,21 +127,9 @@ def test_pieces_keep_every_character_and_scale_the_heat():
     assert found == [("A", 0.25, False), (" ", 0, False), ("good", -1, True), (", ", 0, False), ("film", 0.5, False)]
 
 
-@pytest.fixture
-def browser_page():
-    from playwright.sync_api import sync_playwright
-
-    found = os.environ.get("CHROMIUM") or next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
-    if not found:
-        pytest.skip("needs Chromium on PATH, or its path in CHROMIUM")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found).new_page()
-
-
 def test_the_report_in_a_browser(write_suite, write_csv, cli, browser_page):
-    suite, page, requests = write_suite(name=MARKUP, attacked_rows=30), browser_page, []
+    judges.register("most")(lambda: Judge(lambda _, pairs: [number % 4 > 0 for number in range(len(pairs))]))
+    suite, page, requests = write_suite(name=MARKUP, attacked_rows=30, judge="most"), browser_page, []
     rows = [
         (f"{text} {MARKUP[: 9 * (number % 3)]}" if number else f"{text} {MARKUP}", label, "ab"[number % 2])
         for number, (text, label) in enumerate(tiny.reviews(150, seed=2)[100:130])
@@ -151,7 +142,10 @@ def test_the_report_in_a_browser(write_suite, write_csv, cli, browser_page):
     page.goto(Path("report.html").absolute().as_uri())
 
     assert len(requests) == 1 and page.title() == "robench report" and not page.locator("img, script").count()
-    assert page.locator("h2").first.inner_text() == f"{MARKUP}, laptop" and page.locator("svg").count() == 4
+    assert (
+        page.locator("li a").first.inner_text() == page.locator("#table-1").inner_text() == f"{MARKUP}, laptop"
+        and page.locator("svg").count() == 4
+    )
     transfer, cases = record.outcomes["transfer"], page.locator(".case")
     originals = page.locator(".case .pair:nth-of-type(1) > div:first-child .text").all_text_contents()
     assert (
@@ -160,9 +154,8 @@ def test_the_report_in_a_browser(write_suite, write_csv, cli, browser_page):
         and any("<img" in each for each in originals)
     )
     assert page.locator(".case .edit").count() >= 4 * cases.count()
-    both_right = int(
-        ((transfer["predicted"] == transfer["gold"]) & (transfer["predicted_on_edit"] == transfer["gold"])).sum()
-    )
+    both_right = int((transfer.right & (transfer["predicted_on_edit"] == transfer["gold"]) & transfer.valid).sum())
+    assert page.get_by_text("(label unknown)").count() == 2 * (~transfer.valid).sum() > 0
     shown = {}
     for change in ("fixed", "broken", "unchanged"):
         page.get_by_label(change.capitalize()).check()
@@ -193,3 +186,25 @@ def test_a_report_without_the_data_says_so_and_overwrites_no_other_page(suite, c
     Path("index.html").write_text("mine")
     with pytest.raises(InputError, match="would be overwritten"):
         robench.report(out="index.html")
+
+
+def test_a_report_of_one_model_calls_it_by_its_name(model, reviews):
+    name = robench.evaluate(model, reviews, text="text", label="label").record.base_model.name
+    page = robench.report().read_text()
+    assert f"{name} on reviews" in page and "untrained" not in page
+
+
+def test_latex_has_each_set_and_a_swept_parameter_and_compiles(cli, write_suite):
+    settings = QUICK | {"trainer.edit_weight": [0.5, 2], "defences": [["normalise"]], "generator.candidates": 5}
+    results = robench.run(write_suite(name="Zoë's 评测 50%_#"), baseline="luu-2023", settings=settings)
+    assert all(record.name.startswith("luu-2023 (") for record in results.records if record.control_id)
+    cli("leaderboard", "--export", "table.tex")
+    latex = Path("table.tex").read_text()
+    assert re.search(r"Method +& +near +& +far", latex) and latex.count(r"\label{tab:") == 3
+    assert re.search(r"trainer +& augment \(edit\\_weight=0.5\) +& augment \(edit\\_weight=2.0\)", latex)
+    if not shutil.which("pdflatex"):
+        pytest.skip("needs pdflatex")
+    Path("paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{table}\end{document}"
+    )
+    subprocess.run(["pdflatex", "-halt-on-error", "-interaction=batchmode", "paper"], check=True)
