@@ -105,7 +105,7 @@ method:
   sample: 1200
   # Luu's five epochs over 1,200 rows and their edits, as a fixed number of steps that the control shares.
   training: {steps: 1500, batch_size: 8, learning_rate: 1e-5, warmup_steps: 50}
-baselines: [untrained, luu-2023, robench-2]
+baselines: [untrained, luu-2023]
 baseline_settings:
   online: &pool {training: {learning_rate: 1e-4}}
   freelb: *pool

@@ -133,6 +133,7 @@ def write_suite(tmp_path, model, helpers, write_csv):
             "agreement": {"rows": 4, "explainer": {"name": "integrated-gradients", "steps": 4}},
             "method": {"generator": "guided", "sample": 10, "training": {"steps": 4, "learning_rate": 0.001}},
         }
+        suite["method"]["edit_labels"] = "inherited"  # the tiny judge would reject every flip
         (tmp_path / "tiny.yaml").write_text(json.dumps(suite | changes))
         return str(tmp_path / "tiny.yaml")
 

@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from robench import registry
 from robench.api.exporting import delivering, describe, require_new_folder
 from robench.api.local import local_executor, local_pool
@@ -16,6 +14,7 @@ from robench.api.scaffolding import MOST_EPOCHS, suite_settings
 from robench.config.base import Tree, merge, nest
 from robench.config.method import UNTRAINED, Method, read_baseline
 from robench.config.suite import DEFAULT_PRESET, Suite
+from robench.data.rows import Rows
 from robench.engine.executor import Executor
 from robench.engine.stage import in_order
 from robench.engine.store import KEPT_CHECKPOINTS
@@ -37,10 +36,9 @@ from robench.stages.inputs import Job
 METHOD = "robench-2"
 STRENGTHS = (1.0, 0.7, 0.4)
 """The share of the way from the checkpoint to the trained weights."""
-TRAINING_SHARE, TESTING_SHARE = 0.45, 0.4
-TRAINING_PASSES, TESTING_PASSES = 9, 180
-"""What a row costs the method with its control, and all the models that are tested, in plain passes."""
-FEWEST_ATTACKED, MOST_ATTACKED, MOST_STEPS = 50, 1000, 2000
+# For each part of the work: its share of the time, and what a row costs there in plain passes, over all its models.
+TRAINING, ATTACKING, PREDICTING = (0.45, 13), (0.4, 280), (0.15, 13)
+FEWEST_ATTACKED, MOST_ATTACKED, FEWEST_PREDICTED, MOST_STEPS = 50, 1000, 300, 2000
 
 
 @dataclass
@@ -62,14 +60,17 @@ def _rounded(size: float) -> int:
 def _sizes(planner: Planner, executor: Executor, minutes: float, method: Method) -> tuple[Tree, Tree]:
     """The suite's and the method's, from a probe of the model's speed."""
     inputs, batch = planner.inputs, method.training.batch_size
-    characters = 60 * minutes / seconds_a_character(inputs, executor)
-    rows = _rounded(TESTING_SHARE * characters / TESTING_PASSES / inputs.sets.drawn[inputs.main].usual_length)
-    steps = _rounded(TRAINING_SHARE * characters / TRAINING_PASSES / inputs.pool.usual_length / batch)
-    rows = min(max(rows, FEWEST_ATTACKED), MOST_ATTACKED)
-    steps = min(steps, MOST_STEPS, math.ceil(MOST_EPOCHS * len(inputs.pool) / batch))
-    return {"attack": {"rows": rows, "family_rows": rows // 10}}, {
-        "training": {"steps": steps, "warmup_steps": steps // 15}
-    }
+    characters, tested = 60 * minutes / seconds_a_character(inputs, executor), inputs.sets.drawn[inputs.main]
+
+    def affordable(part: tuple[float, int], rows: Rows) -> float:
+        return part[0] * characters / part[1] / rows.usual_length
+
+    attacked = min(max(_rounded(affordable(ATTACKING, tested)), FEWEST_ATTACKED), MOST_ATTACKED)
+    predicted = max(_rounded(affordable(PREDICTING, tested)), FEWEST_PREDICTED)
+    steps = min(_rounded(affordable(TRAINING, inputs.pool) / batch), MOST_STEPS)
+    steps = min(steps, math.ceil(MOST_EPOCHS * len(inputs.pool) / batch))
+    sizes = {"attack": {"rows": attacked, "family_rows": attacked // 10}, "test_rows": predicted}
+    return sizes, {"training": {"steps": steps, "warmup_steps": steps // 15}}
 
 
 def _records(runs: Sequence[Run], executor: Executor) -> list[Record]:
@@ -99,15 +100,20 @@ def _strength(
 ) -> tuple[float, dict[float, float]]:
     """The greatest within the bound, or else the least, and the accuracy on the validation rows at each."""
     plans = [_changed(plan, f"strength {strength}", average=round(1 - strength, 2)) for strength in STRENGTHS]
-    # The control is trained now, while the method takes one core.
-    plans += [plan_of(BEFORE, UNTRAINED), _control(suite, plans[0])]
+    plans.append(plan_of(BEFORE, UNTRAINED))
     job = Job(suite.model_copy(update={"attacks": []}), validation_only=True)
     planner = Planner(job, plans, Request(DEFAULT_PRESET), executor.runtime.precision)
-    records = _records([planner.run(one, seed) for one in plans], executor)
-    *tuned, before, _ = (float(np.mean(record.sets[record.main_key].right)) for record in records)
-    accuracies = dict(zip(STRENGTHS, tuned, strict=True))
-    fitting = (strength for strength in STRENGTHS if accuracies[strength] >= before - max_loss - 1e-9)
-    return next(fitting, STRENGTHS[-1]), accuracies | {0.0: before}
+    records = [Execution(planner.run(one, seed)).execute(executor) for one in plans]  # one training, on all cores
+    *tuned, before = (record.sets[record.main_key].right.astype(float) for record in records)
+    losses = {strength: before - right for strength, right in zip(STRENGTHS, tuned, strict=True)}
+    # With a standard error to spare, so that the bound mostly holds on other rows too.
+    fitting = (
+        strength for strength, lost in losses.items() if lost.mean() + lost.std() / len(lost) ** 0.5 <= max_loss + 1e-9
+    )
+    accuracies = {
+        strength: float(right.mean()) for strength, right in zip((*STRENGTHS, 0), (*tuned, before), strict=True)
+    }
+    return next(fitting, STRENGTHS[-1]), accuracies
 
 
 def harden(

@@ -17,10 +17,10 @@ from robench.notes import note
 MOST_COLUMNS = 200
 
 
-def header_of(data: Any, text: object, options: Mapping[str, object]) -> Sequence[str]:
+def header_of(data: Any, text: object, label: object, options: Mapping[str, object]) -> Sequence[str]:
     if isinstance(data, str | os.PathLike):
-        source = Source.parse(source_settings(data, text, None, None, **options)[1], "The options")
-        return next(iter(read_parts(source, source.text).values())).header
+        source = Source.parse(source_settings(data, text, label, None, **options)[1], "The options")
+        return next(iter(read_parts(source, source.columns).values())).header
     if hasattr(data, "features"):
         return plain_columns(data.features.arrow_schema)
     from pandas.api.types import is_scalar

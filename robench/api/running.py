@@ -227,7 +227,7 @@ def _failure(run: Run, executor: Executor) -> str:
         for pair in zip(stage.rows.examples, executor[stage], strict=True)
         if pair[1].flipped
     ]
-    if not flips:
+    if not flips or run.planner.inputs.main_source.watch:  # whose texts may be offensive
         return ""
     row, case = min(flips, key=lambda pair: (len(pair[1].edits), not pair[1].edits[0].text.isascii(), pair[1].words))
     sides = ((row.fields, case.prediction), (apply(row.fields, case.edits), case.edited_prediction))

@@ -131,7 +131,7 @@ def scan(
     if set(registry.samplers[sampler].traits.needs) - {"probabilities"}:
         raise InputError(f"The sampler {sampler} needs more than the model's probabilities. Use entropy or margin.")
     text = listed(text) or ["text"]
-    header = header_of(data, text, source_options)
+    header = header_of(data, text, label, source_options)
     label = label if listed(label) else next((name for name in header if folded(name) == "label"), None)
     name, rows = source_settings(data, text, label, label_map, limit=limit, **source_options)
     source, described = user_model(model, tokenizer, labels, model_labels, label_map, model_options)

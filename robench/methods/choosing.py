@@ -43,7 +43,7 @@ def complete(suite: Suite, *changes: Tree) -> Method:
     edits = samples and "edits" in needs
     samples &= bool(method.sampler) or "pool" not in needs  # without a sampler, every row of the pool is edited
     parts = {"generator": None, **({} if samples else without_sampler(suite))}
-    parts |= {} if edits else {"edit_labels": "judged"}
+    parts |= {} if edits else {"edit_labels": suite.method.edit_labels}
     for axis, is_taken in {"trainer": True, "sampler": samples, "generator": edits}.items():
         if is_taken:
             if axis not in method.choices:
@@ -62,14 +62,16 @@ def _renamed(name: str, named: Method, method: Method) -> str:
     return _with_changes(name, {key: value for key, value in method.flat.items() if value != before.get(key)})
 
 
+def _parts(method: Method) -> tuple[object, ...]:
+    return {axis: choice.name for axis, choice in method.choices.items()}, method.defences, method.extra
+
+
 def _describe(suite: Suite, method: Method) -> str:
     baselines = {
         name: complete(suite, read_baseline(name, suite.baseline_settings)[1]) for name in shipped("baselines")
     }
     alike = [
-        _renamed(name, baseline, method)
-        for name, baseline in baselines.items()
-        if (method.choices, method.defences, method.extra) == (baseline.choices, baseline.defences, baseline.extra)
+        _renamed(name, baseline, method) for name, baseline in baselines.items() if _parts(method) == _parts(baseline)
     ]
     if alike:
         return min(alike, key=lambda name: name.count("="))

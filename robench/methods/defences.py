@@ -20,7 +20,15 @@ if TYPE_CHECKING:
     from robench.models.loading import Tokenizer
 
 _LATIN = r"\p{Latin}"
-_KEPT_SETTINGS = ("model_input_names", "model_max_length", "padding_side", "truncation_side", "split_special_tokens")
+_PLAIN_PAIR = ("A plain text, with 2 Words.", "Another one")
+_KEPT_SETTINGS = (
+    "add_prefix_space",
+    "model_input_names",
+    "model_max_length",
+    "padding_side",
+    "truncation_side",
+    "split_special_tokens",
+)
 
 
 class Defend(Training):
@@ -88,15 +96,22 @@ def normalise(tokenizer: "Tokenizer", texts: Sequence[str]) -> "Tokenizer":
 
     if not tokenizer.is_fast:
         raise InputError("The defence normalise needs a fast tokenizer, and this model has a slow one.")
-    backend = tokenizer.backend_tokenizer
+    backend, expected = tokenizer.backend_tokenizer, tokenizer(*_PLAIN_PAIR).data
     steps = [normalizers.NFC(), *(normalizers.Replace(Regex(old), new) for old, new in _replacements())]
     backend.normalizer = normalizers.Sequence([*steps, *filter(None, [backend.normalizer])])
     backend.no_truncation()
     backend.no_padding()
     # A model's own class of tokenizer builds its normaliser anew whenever it is loaded. This class reads the saved one.
-    settings = {name: getattr(tokenizer, name) for name in _KEPT_SETTINGS} | tokenizer.special_tokens_map
+    settings = {
+        name: getattr(tokenizer, name) for name in _KEPT_SETTINGS if hasattr(tokenizer, name)
+    } | tokenizer.special_tokens_map
     settings |= {key: value for key, value in tokenizer.init_kwargs.items() if key == spelling.SETTING}
-    return PreTrainedTokenizerFast(tokenizer_object=backend, **settings)
+    defended = PreTrainedTokenizerFast(tokenizer_object=backend, **settings)
+    if defended(*_PLAIN_PAIR).data != expected:
+        raise InputError(
+            f"normalise would change how {type(tokenizer).__name__} reads plain text, so it cannot be used."
+        )
+    return defended
 
 
 @defences.register("spell-check", english=True, needs_texts=True, in_transformers=False)

@@ -31,7 +31,8 @@ def without_sampler(suite: Suite) -> dict[str, object]:
 
 
 def without_additions(suite: Suite) -> dict[str, object]:
-    return {"generator": None, "edit_labels": "judged", "extra": None, "extra_share": suite.method.extra_share}
+    unused = suite.method.model_dump(include={"edit_labels", "extra_share"})
+    return {"generator": None, "extra": None, "defences": [], **unused}
 
 
 def _signals(component: Bound[SamplerTraits] | Bound[TrainerTraits] | None) -> list[str]:
@@ -95,7 +96,7 @@ class Plan:
         trainer = trainer or self.method.trainer
         samples = "sample" in registry.trainers[trainer.name].traits.needs
         changes = {**({} if samples else without_sampler(suite)), **without_additions(suite)}
-        return self.method.model_copy(update=changes | {"trainer": trainer, "defences": []})
+        return self.method.model_copy(update=changes | {"trainer": trainer})
 
     def misfit(self, suite: Suite) -> str | None:
         """Why a grid skips it."""

@@ -59,6 +59,8 @@ class Round(BaseModel):
     class_mix: dict[str, int]
     outcomes: dict[str, int]
     edits_trained_on: int
+    edits_rejected: int = 0
+    """By the judge, or because the relabeller got their original wrong."""
     steps: int
     weights_digest: str
 

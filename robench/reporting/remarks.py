@@ -76,7 +76,11 @@ def _unseen_attacks(run: Record) -> str | None:
 
 def _additions(table: ResultTable) -> list[str]:
     lines = []
-    for name, record in ((method.name, method.first) for method in table.methods):
+    for method in table.methods:
+        name, record, rounds = method.name, method.first, [one for run in method.runs for one in run.rounds]
+        if rejected := sum(one.edits_rejected for one in rounds):
+            trained = sum(one.edits_trained_on for one in rounds)
+            lines.append(f"{name} left out {rejected:,} edits whose label was in doubt, and trained on {trained:,}.")
         if defences := " and ".join(record.method.defences):
             lines.append(f"{DEFENDED} {name} has {defences} in front of the model, so no family is unseen for it.")
         if record.aimed_at:

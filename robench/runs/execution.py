@@ -69,6 +69,7 @@ def _round(executor: Executor, training: Train) -> Round:
             sorted(Counter(case.outcome for case in (executor[training.edits] if training.edits else [])).items())
         ),
         edits_trained_on=trained.edits,
+        edits_rejected=sum(bool(edits) and not label for _, edits, label in training.edited(executor)),
         steps=training.training.steps,
         weights_digest=trained.weights_digest,
     )

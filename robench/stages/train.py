@@ -95,7 +95,8 @@ class Train(Training):
 
     def edited(self, results: Results) -> list[tuple[Example, Draft, str | None]]:
         """Each row with the edits that the trainer takes, and their label. A rejected edit has none."""
-        assert self.edits
+        if not self.edits:
+            return []
         keeps_attempts = self.edits.generator.recipe.search.is_noise or self.trainer.traits.attempts
         rows = []
         for index, (row, case) in enumerate(zip(self.edits.examples(results), self.edits.cases(results), strict=True)):

@@ -165,7 +165,11 @@ def test_init_then_run_then_export(cli, model, write_csv, helpers, tmp_path):
     assert json.loads(Path("hardened/record.json").read_text())["rounds"] == recorded
     pairs = [json.loads(line) for line in Path("hardened/pairs.jsonl").read_text().splitlines()]
     assert [pair["id"][:7] for pair in pairs] == Record.read(Path(record)).rounds[0].sampled
-    assert sum(bool(each["edited"]) for each in pairs) == recorded[0]["outcomes"]["flipped"]
+    assert (
+        sum(bool(each["edited"]) for each in pairs)
+        == recorded[0]["outcomes"]["flipped"] - recorded[0]["edits_rejected"]
+    )
+    assert "whose label was in doubt" in Path("hardened/README.md").read_text()
     assert "not an empty folder" in cli("export", record, "--to", "hardened", status=2).stderr
     assert "untrained model" in cli("export", untrained, "--to", "other", status=2).stderr
     write_csv("all.csv", [(text, "good") for text, _ in tiny.reviews(80)])

@@ -146,7 +146,7 @@ def test_a_function_may_answer_with_names_or_dicts(reviews, answer):
 
 @pytest.mark.parametrize("answer", [[[1], [0.5, 0.5]] * 20, ["neutral"] * 40, [0.3] * 40, None, [{"x": "y"}] * 40])
 def test_any_other_answer_of_a_function_is_named(reviews, answer):
-    with pytest.raises(InputError, match="the function must return"):
+    with pytest.raises(InputError, match="the model must return"):
         robench.evaluate(lambda _: answer, reviews, text="text", label="label", labels=tiny.LABELS)
 
 

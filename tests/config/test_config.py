@@ -10,7 +10,7 @@ from robench.methods.choosing import choose_methods, control_of
 
 @pytest.mark.parametrize("name", shipped("suites"))
 def test_every_preset_of_a_shipped_suite_is_valid(name):
-    for preset in ["smoke", "laptop", *["paper"] * (name != "demo")]:
+    for preset in ["smoke", "laptop", *["paper"] * (name not in ("demo", "moderation"))]:
         suite, _ = load_suite(name, preset, {})
         assert [entry.name for entry in choose_methods(suite, [], {}, {})] == suite.baselines
 
@@ -70,7 +70,7 @@ def test_lists_are_crossed_and_methods_on_one_sample_share_a_control():
     suite, _ = load_suite("demo", None, {})
     axes = {"sampler": ["random", "entropy"], "generator": ["bae-r", "random-swap"]}
     entries = choose_methods(suite, [], axes, {"sample": [suite.method.sample, "10"]})
-    assert len(entries) == 8 and {"luu-2023", "random + random-swap + augment (sample=10)"} < {
+    assert len(entries) == 8 and {"luu-2023 (edit_labels=judged)", "random + random-swap + augment (sample=10)"} < {
         each.name for each in entries
     }
     assert {control_of(suite, each).name for each in entries} == {
@@ -86,4 +86,4 @@ def test_a_misspelt_component_or_parameter_suggests_the_near_one():
     with pytest.raises(InputError, match="Did you mean 'entropy'"):
         choose_methods(suite, [], {"sampler": ["entorpy"]}, {})
     with pytest.raises(InputError, match="Did you mean 'candidates'"):
-        choose_methods(suite, [], {}, {"generator.candidate": [3]})
+        choose_methods(suite, ["luu-2023"], {}, {"generator.candidate": [3]})

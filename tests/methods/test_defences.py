@@ -97,3 +97,12 @@ def test_an_export_keeps_both_and_plain_transformers_has_normalise(write_suite, 
     assert "robench.load" in (folder / "README.md").read_text()
     old, new = (hf.AutoTokenizer.from_pretrained(path) for path in (folders[name], folder))
     assert old("a " * 99, "b", truncation=True) == new("a " * 99, "b", truncation=True)
+
+
+def test_normalise_keeps_the_tokenizers_own_settings(folders, tmp_path):
+    settings = {"add_prefix_space": True, "truncation_side": "left", "extra_special_tokens": ["[E1]"]}
+    old, changed = (hf.AutoTokenizer.from_pretrained(folders["roberta"], **settings) for _ in range(2))
+    normalise(changed, []).save_pretrained(tmp_path)
+    new = hf.AutoTokenizer.from_pretrained(tmp_path)
+    for text in ("good [E1] film", "bad " * 99 + "story"):
+        assert new(text, truncation=True) == old(text, truncation=True)

@@ -152,7 +152,7 @@ def test_only_inherited_labels_outlast_a_judges_rejection(write_suite, trainer):
         pairs = trained_pairs(robench.run(suite, trainer=trainer, settings={"sample": 30, **settings}))
         return {len(pair["original"][0]) % 2 for pair in pairs if pair["edited"]}
 
-    assert parities() == {0} and parities(edit_labels="inherited") == {0, 1}
+    assert parities(edit_labels="judged") == {0} and parities(edit_labels="inherited") == {0, 1}
 
 
 def test_relabelled_edits_have_the_stronger_models_label(write_suite, model):

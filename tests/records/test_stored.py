@@ -43,6 +43,8 @@ def test_a_suite_file_means_what_it_meant_when_its_record_was_made(folder):
 def leaves(node):
     if isinstance(node, dict):
         return {leaf for value in node.values() for leaf in leaves(value)}
+    if isinstance(node, list) and node and isinstance(node[0], dict):
+        return leaves(dict(enumerate(node)))
     return (
         set()
         if node in (None, [])

@@ -115,7 +115,7 @@ def test_without_dropout_the_seed_changes_the_order_alone(folders, load):
 
 
 def test_the_control_has_the_methods_options_and_consistency_takes_attempts_that_failed(suite):
-    options = {"balanced": True, "replay": 0.5, "average": 0.5, "training.dropout": False, "judge": None}
+    options = {"balanced": True, "replay": 0.5, "average": 0.5, "training.dropout": False}
     _, control, method = robench.run(suite, trainer="consistency", generator="deepwordbug", settings=options).records
     assert control.method.model_dump() == method.method.model_dump() | {"generator": None, "trainer": {"name": "clean"}}
     assert control.rounds[0].class_mix == {"negative": 5, "positive": 5} and "replay=0.5" in control.name
