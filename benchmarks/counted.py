@@ -1,10 +1,10 @@
 """Run a robench command, and write down the time of its Python call and the matrix products that it made."""
 
 import json
+import re
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 operations: Counter[str] = Counter()
@@ -37,9 +37,10 @@ def main() -> None:
     from robench.cli import main as robench
 
     started = time.perf_counter()
-    with suppress(SystemExit):
-        status = robench(sys.argv[2:], standalone_mode=False)
-    Path(out).write_text(json.dumps({"status": status, "call": time.perf_counter() - started, **operations}))
+    status = robench(sys.argv[2:], standalone_mode=False)
+    seconds = time.perf_counter() - started
+    peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]  # getrusage counts the parent's too
+    Path(out).write_text(json.dumps({"status": status, "call": seconds, "peak": int(peak), **operations}))
 
 
 if __name__ == "__main__":

@@ -101,9 +101,8 @@ def run(work: Work, size: int, source: str) -> dict:
     with tempfile.TemporaryDirectory() as scratch, Path(scratch, "printed").open("w+") as printed:
         environment = {**os.environ, "ROBENCH_CACHE": f"{scratch}/store", "PYTHONPATH": source}
         command, started = [sys.executable, HERE / "counted.py", "counts", *arguments], time.perf_counter()
-        process = subprocess.Popen(command, cwd=scratch, env=environment, stdout=printed, stderr=subprocess.DEVNULL)
-        usage, seconds = os.wait4(process.pid, 0)[2], time.perf_counter() - started
-        figures = json.loads(Path(scratch, "counts").read_text()) | {"seconds": seconds, "peak": usage.ru_maxrss}
+        subprocess.run(command, cwd=scratch, env=environment, stdout=printed, stderr=subprocess.DEVNULL, check=True)
+        figures = json.loads(Path(scratch, "counts").read_text()) | {"seconds": time.perf_counter() - started}
         assert not figures["status"], f"robench {shlex.join(arguments)} failed"
         if work.stage:
             record = next(Path(scratch).glob("results/records/*/*/*.json"), Path(printed.name))

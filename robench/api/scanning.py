@@ -39,7 +39,7 @@ from robench.stages.inputs import Job
 from robench.stages.predict import Score
 
 ROWS, ATTACKED_ROWS, FAMILY_SHARE = 5000, 250, 0.4
-TO_LABEL, FINDINGS_PRINTED = 20, 8
+TO_LABEL, FINDINGS_PRINTED = 20, 12
 
 
 @dataclass

@@ -151,7 +151,13 @@ def _settle_quoting(text: str, wanted: Sequence[str], source: Source, delimiter:
         return plain  # a writer that quotes would have quoted this cell
     if same_rows and (delimiter != "\t" or all("," in cell for cell in cells if cell.startswith('"'))):
         return quoted
+    if delimiter != "\t" and _is_even(text, delimiter, '"') and not _is_even(text, delimiter, None):
+        return quoted  # read plainly, a text of two lines is two short rows
     raise InputError("its quotation marks could be CSV quoting or part of the text. Give --quoting csv or none.")
+
+
+def _is_even(text: str, delimiter: str, quote: str | None) -> bool:
+    return len({len(row) for _, row in _lines(text, delimiter, quote, strict=False)}) == 1
 
 
 def _looks_quoted(plain: Table | None, quote: str) -> bool:

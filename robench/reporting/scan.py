@@ -1,7 +1,8 @@
 """A scan's findings and its conclusion, from what was measured."""
 
+import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -34,6 +35,16 @@ class Shown(NamedTuple):
     edits: Draft = ()
     edited_answer: str = ""
 
+    @property
+    def new_alphabets(self) -> list[str]:
+        """Of the letters that the edits bring in and that a reader would take for others."""
+
+        def alphabets(texts: Iterable[str]) -> set[str]:
+            return {unicodedata.name(letter, "").partition(" ")[0].title() for text in texts for letter in text}
+
+        old = alphabets(self.row.fields[edit.field][edit.start : edit.end] for edit in self.edits)
+        return sorted((alphabets(edit.text for edit in self.edits) - old) & {"Cyrillic", "Greek"})
+
 
 class Finding(NamedTuple):
     kind: str
@@ -58,9 +69,20 @@ def _figure(outcomes: Outcomes | None, metric: str) -> Estimate | None:
     return estimate([measured]) if measured else None
 
 
+def _rate(marked: np.ndarray, among: np.ndarray | bool, groups: Sequence[int] | np.ndarray) -> Estimate:
+    measured = measure(mean(marked, among), groups)
+    assert measured
+    return estimate([measured])
+
+
 def _clearest(examples: Sequence[Shown]) -> list[Shown]:
-    """Few edits first, and then texts that are quick to read and yet more than a fragment."""
-    return sorted(examples, key=lambda shown: (len(shown.edits), abs(sum(map(len, shown.row.fields)) - 70)))
+    """Few edits first, then those that can be seen, then texts that are quick to read and yet more than a fragment."""
+
+    def rank(shown: Shown) -> tuple[int, bool, int]:
+        is_hidden = not all(edit.text.isascii() for edit in shown.edits)
+        return len(shown.edits), is_hidden, abs(sum(map(len, shown.row.fields)) - 70)
+
+    return sorted(examples, key=rank)
 
 
 @dataclass
@@ -95,9 +117,7 @@ class Scan:
         return np.array([bool(shown.row.label) and shown.answer != shown.row.label for shown in self.answers])
 
     def _rate(self, marked: np.ndarray, among: np.ndarray | bool = True) -> Estimate:
-        measured = measure(mean(marked, among), self.groups)
-        assert measured
-        return estimate([measured])
+        return _rate(marked, among, self.groups)
 
     def _of_errors(
         self, kind: str, title: str, marked: np.ndarray, of: str, among: np.ndarray | bool = True
@@ -145,24 +165,32 @@ class Scan:
         ]
 
     def _edits(self) -> Iterator[Finding]:
+        of = "of the rows that it gets right" if self.is_labelled else "of the rows"
         if self.attack_flips and (rate := _figure(self.attack, "flip-rate")):
-            of = "of the rows that it gets right" if self.is_labelled else "of the rows"
             title, reach = "Up to three small edits change its answer", len(self.attack_flips) / len(self.cases)
             yield Finding("attack", DETERMINED, title, rate, of, reach, _clearest(self.attack_flips))
         for name, family in self.families.items():
-            is_everyday, examples = family.family_kind == "everyday", _clearest(self._family_flips(name))
-            rate = _figure(family, "everyday-flip-rate" if is_everyday else "worst-case-flip-rate")
-            if family.family_kind in ("everyday", "deliberate") and examples and rate and rate.value:
-                of = "of single edits at random" if is_everyday else "of the rows, with up to three chosen edits"
-                title, reach = (
-                    f"{_FAMILY_TITLES.get(name, name)} changes its answer",
-                    rate.value * family.has_edits.mean(),
+            title, examples = f"{_FAMILY_TITLES.get(name, name)} changes its answer", self._family_flips(name)
+            if examples and family.family_kind == "deliberate":
+                counted = family.has_edits & (family["right_unedited"] == 1 if self.is_labelled else True)
+                rate, reach = _rate(family["flipped"] == 1, counted, family.groups), len(examples) / len(self.surveyed)
+                yield Finding(
+                    name, DETERMINED, title, rate, f"{of}, with up to three such edits", reach, _clearest(examples)
                 )
-                yield Finding(name, EVERYDAY if is_everyday else DETERMINED, title, rate, of, float(reach), examples)
+            elif examples and family.family_kind == "everyday" and (rate := _figure(family, "everyday-flip-rate")):
+                reach = rate.value * float(family.has_edits.mean())
+                if reach:  # and not only where several come together
+                    yield Finding(name, EVERYDAY, title, rate, "of single edits at random", reach, _clearest(examples))
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return sorted([*self._errors(), *self._edits()], key=lambda finding: -finding.reach)
+        """Worst first. The examples of each open with rows that no earlier one opens with."""
+        findings, used = [], set[str]()
+        for finding in sorted([*self._errors(), *self._edits()], key=lambda finding: -finding.reach):
+            examples = sorted(finding.examples, key=lambda shown: shown.row.id in used)
+            used |= {shown.row.id for shown in examples[:3]}
+            findings.append(finding._replace(examples=examples))
+        return findings
 
     @property
     def conclusion(self) -> list[tuple[str, str]]:

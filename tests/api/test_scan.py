@@ -112,3 +112,9 @@ def test_texts_stay_text_and_those_of_a_watched_class_are_folded_away(frame, bro
     assert (
         "onerror" not in robench.scan(brittle, frame, labels=tiny.LABELS, attacked_rows=10, examples=0).path.read_text()
     )
+
+
+def test_a_text_of_two_lines_with_a_comma_is_one_row_beside_other_columns():
+    Path("rows.csv").write_text('shop,text,label,city\nA,"good, really\nfine",positive,X\nB,bad film,negative,Y\n')
+    figures = robench.scan(brittle, "rows.csv", labels=tiny.LABELS).summary["sets"]["rows"]
+    assert (figures["n"], figures["accuracy"]) == (2, 1)
