@@ -48,7 +48,9 @@ def training(options: str) -> Callable[[str, int], str]:
 
 
 STANDARD = on_rows("evaluate --attack standard --set attack.family_rows=0")
-GUIDED, BAE_R = (on_rows(f"generate --generator {name} --set judge=none --json") for name in ("guided", "bae-r"))
+GUIDED, BAE_R = (
+    on_rows(f"generate --generator {name} --set judge=none --out edits.jsonl --json") for name in ("guided", "bae-r")
+)
 JUDGED = on_rows("evaluate --attack guided")
 EXPLAINED = on_rows("evaluate --set agreement.rows=1000")
 WORK = [
@@ -65,9 +67,17 @@ WORK = [
     Work("bae-r", "reviews", 1, BAE_R, "generate"),
     Work("judge and fluency", "short", 10, JUDGED, "judge"),
     Work("agreement", "short", 2, EXPLAINED),
+    Work(
+        "scan",
+        "short",
+        87,
+        lambda texts, size: f"scan {workloads.scanned(texts, size)} --attacked-rows {size * 250 // 870}",
+    ),
+    Work("deepwordbug, a function", "characters", 90_000, lambda _, size: f"generate {workloads.one_long_text(size)}"),
     Work("shortcuts", "pairs", 900, lambda texts, size: f"shortcuts {workloads.options(texts, size, model=False)}"),
     Work("leaderboard", "records", 20, on_records("leaderboard --out page")),
     Work("leaderboard --export", "records", 20, on_records("leaderboard --export figures.csv")),
+    Work("report", "records", 20, on_records("report --cases 0")),
 ]
 
 
@@ -152,7 +162,7 @@ def main() -> None:
         if work.name in options.names or not options.names
     ]
     if not options.names:
-        sizes = {"guided": 30, "standard": 15}
+        sizes = {"guided": 20, "standard": 12}
         rows += [against_textattack(side, task, size) for side, size in sizes.items() for task in attacks.TASKS]
     header = ["Work", "Texts", "Rows", "Command, s", "Call, s", "Stage, s", "Peak GB", "Matrix rate", "Peer"]
     print(tabulate([row + [""] * (len(header) - len(row)) for row in rows], header, "github", disable_numparse=True))

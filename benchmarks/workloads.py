@@ -56,6 +56,20 @@ def options(texts: str, size: int, model: bool = True) -> str:
     return f"{named} --data '{table(texts, size)}' {columns} --label label"
 
 
+def scanned(texts: str, size: int) -> str:
+    return options(texts, size).replace("--data ", "")
+
+
+def one_long_text(characters: int) -> str:
+    text = " ".join(pd.read_csv(table("reviews", 1000))["text"])[:characters]
+    pd.DataFrame({"text": [text]}).to_csv(path := OUT / f"characters-{characters}.csv", index=False)
+    (code := OUT / "by_length.py").write_text(
+        "call = lambda texts: [[1 - len(text) / 1e7, len(text) / 1e7] for text in texts]"
+    )
+    model = f"--model '{code}:call' --labels short,long --generator deepwordbug --set judge=none"
+    return f"{model} --data '{path}' --text text --out edits.jsonl"
+
+
 def _suite(name: str, model: str, train: Path, test: Path, **settings: object) -> Path:
     columns = {"text": "text", "label": "label"}
     suite = {"labels": ["negative", "neutral", "positive"], "model": model, "check_labels": False}

@@ -15,6 +15,7 @@ from robench.api.generation import json_lines
 from robench.api.local import local_executor
 from robench.api.other_columns import header_of, other_columns
 from robench.api.user_inputs import listed, model_arguments, source_settings, user_model, user_suite, watching
+from robench.config.base import portable
 from robench.config.suite import Suite, is_english
 from robench.data import failures
 from robench.data.draws import groups
@@ -40,6 +41,7 @@ from robench.stages.predict import Score
 
 ROWS, ATTACKED_ROWS, FAMILY_SHARE = 5000, 250, 0.4
 TO_LABEL, FINDINGS_PRINTED = 20, 12
+_READING = ("text", "label", "label_map", "group", "delimiter", "quoting", "encoding", "sheet", "config", "split")
 
 
 @dataclass
@@ -57,7 +59,7 @@ class Scanned:
 
 
 def _are_failures(content: bytes) -> bool:
-    return all(failures.MARK in json.loads(line) for line in content.splitlines())
+    return all(failures.MARK in json.loads(line) for line in content.splitlines() if line.strip())
 
 
 def _check_outputs(out: Path | None, saved: Path | None) -> None:
@@ -71,7 +73,7 @@ def _check_outputs(out: Path | None, saved: Path | None) -> None:
 
 def _save_failures(found: Scan, path: Path) -> int:
     """Those that the file has already stay, since a mended failure is what it is there for."""
-    old = [json.loads(line) for line in path.read_bytes().splitlines()] if path.exists() else []
+    old = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()] if path.exists() else []
     lines = {(line["text"], line.get("text2")): line for line in (*(one.line for one in found.failures), *old)}
     write_output(path, json_lines(sorted(lines.values(), key=lambda line: str(line["row_id"]))), _are_failures)
     return len(lines)
@@ -85,22 +87,46 @@ def _to_label(found: Scan, sampler: str) -> list[Shown]:
     return [found.answers[index] for index in select(registry.samplers[sampler].bind({})(pool), len(texts), TO_LABEL)]
 
 
-def _next_step(suite: Suite, found: Scan, is_trainable: bool, labels: Sequence[str] | None) -> tuple[str, str]:
-    """A sentence and a command, with files by their last name."""
+def _next_step(
+    suite: Suite, found: Scan, is_trainable: bool, model: Mapping[str, object], data: str
+) -> tuple[str, str]:
+    """A sentence, and a command with these options for the model."""
     source = suite.tests[suite.main_set]
-    data = Path(source.hub or source.file[0]).name if not source.hub or Path(source.hub).is_absolute() else source.hub
-    reading = source.model_dump(
-        include={"text", "label", "label_map", "delimiter", "quoting", "encoding", "sheet", "config", "split"}
-    )
-    options = model_arguments(suite, labels) | {key.replace("_", "-"): value for key, value in reading.items()}
-    if not found.is_labelled:
-        said = "Label some rows in a column called label, and scan again to see its errors and weak slices."
-        return said, f"{command_line('scan', options | {'label': 'label'}, {})} {shlex.quote(data)}"
-    if is_trainable and not source.hub:
+    reading = source.model_dump(include=set(_READING))
+    options = {**model, **{key.replace("_", "-"): value for key, value in reading.items()}}
+    language = {} if is_english(suite.language) else {"language": suite.language}
+    if found.is_labelled and is_trainable and not source.hub:
         said = "Harden it. Put your training rows in train.csv, with the same columns."
-        return said, command_line("harden", options | {"train": "train.csv", "test": data, "to": "hardened"}, {})
-    said = "Save its failures, and replay them with robench evaluate after each change to the model."
-    return said, f"{command_line('scan', options | {'save-failures': 'failures.jsonl'}, {})} {shlex.quote(data)}"
+        return said, command_line(
+            "harden", options | language | {"train": "train.csv", "test": data, "to": "hardened"}, {}
+        )
+    if found.is_labelled:
+        said = "Save its failures, and replay them with robench evaluate after each change to the model."
+        options |= {"save-failures": "failures.jsonl", "watch": source.watch}
+    else:
+        said = "Label some rows in a column called label, and scan again to see its errors and weak slices."
+        options |= {"label": "label"}
+    return said, f"{command_line('scan', options, language)} {shlex.quote(portable(data))}"
+
+
+def _as_typed(given: object, stand_in: str, is_runnable: bool) -> str:
+    """A command cuts an absolute path to its last part, which suits a page. To be run, it needs a relative one."""
+    typed = os.fspath(given) if isinstance(given, str | os.PathLike) else stand_in
+    return os.path.relpath(typed) if is_runnable and Path(typed).is_absolute() else typed
+
+
+def _figures_without_labels(found: Scan, name: str, families: Summary) -> Summary:
+    figures = figures_of({"": found.attack}, found.attack.metric_columns(""))
+    measured = {key: value for key, value in figures.items() if "accuracy" not in key}
+    sizes = {"n": len(found.rows), "attacked": len(found.cases)}
+    return {"sets": {name: sizes | measured | {"families": families}}, "missing": {}}
+
+
+def _for_terminal(found: Scan, remarks: Sequence[str]) -> list[str]:
+    sentences = [*(f"{about}: {said}" for about, said in found.conclusion), *remarks]
+    worst = [[one.title, percent(one.rate), one.about] for one in found.findings[:FINDINGS_PRINTED]]
+    tables = [terminal_table([["Finding, worst first", "Rate (95% interval)", "About"], *worst])] if worst else []
+    return ["\n".join(map(printable, sentences)), *tables]
 
 
 def scan(
@@ -166,44 +192,33 @@ def scan(
         surveyed=list(zip(recheck.survey.rows.examples, executor[recheck.survey], strict=True)),
         watch=about.watch,
     )
-    if about.label:
-        summary = summarise(Execution(run).execute(executor))
-    else:
-        figures = figures_of({"": attack}, attack.metric_columns("")) | {"families": family_figures(families)}
-        measured = {key: value for key, value in figures.items() if "accuracy" not in key}
-        summary = {"sets": {inputs.main: {"n": len(drawn), "attacked": len(attack.ids), **measured}}, "missing": {}}
-    to_label, (advice, command) = (
+    by_family, remarks, to_label = (
+        family_figures(families),
+        attack.remarks(source.name, [attack]),
         _to_label(found, sampler),
-        _next_step(suite, found, isinstance(source, SavedModel), labels),
     )
-    remarks = attack.remarks(source.name, [attack])
+
+    def next_step(is_runnable: bool) -> tuple[str, str]:
+        named = model_arguments(suite, labels) | {"model": _as_typed(model, "MODEL", is_runnable)}
+        return _next_step(suite, found, isinstance(source, SavedModel), named, _as_typed(data, "DATA", is_runnable))
+
     if out:
-        titles = {"model": source.name, "data": name, "advice": advice, "command": command, "remarks": remarks}
-        html = page.render_scan(found, family_figures(families), to_label, examples, **titles)
+        texts_of_page = dict(zip(("advice", "command"), next_step(is_runnable=False), strict=True))
+        html = page.render_scan(
+            found, by_family, to_label, examples, model=source.name, data=name, remarks=remarks, **texts_of_page
+        )
         write_output(out, html, page.is_report)
-    summary |= {
-        "conclusion": [sentence for _, sentence in found.conclusion],
-        "findings": [
-            {
-                "kind": one.kind,
-                "about": one.about,
-                "title": one.title,
-                "rate": one.rate.value,
-                "interval": one.rate[1:],
-                "of": one.of,
-            }
-            for one in found.findings
-        ],
-        "to_label": [shown.row.row for shown in to_label],
-        "next": command,
-        "page": out,
-    }
-    worst = [[one.title, percent(one.rate), one.about] for one in found.findings[:FINDINGS_PRINTED]]
-    blocks = [
-        "\n".join(printable(line) for line in (*(f"{about}: {said}" for about, said in found.conclusion), *remarks))
-    ]
-    blocks += [terminal_table([["Finding, worst first", "Rate (95% interval)", "About"], *worst])] if worst else []
-    blocks += [f"Most worth labelling: rows {', '.join(map(str, summary['to_label']))}."] if to_label else []
-    blocks += [f"{_save_failures(found, saved):,} failures are in {saved}."] if saved else []
-    blocks += [f"Next: {advice}\n  {printable(command)}", *([f"Page: {out}"] if out else [])]
+    (advice, command), numbers = next_step(is_runnable=True), [shown.row.row for shown in to_label]
+    summary = (
+        summarise(Execution(run).execute(executor))
+        if about.label
+        else _figures_without_labels(found, inputs.main, by_family)
+    )
+    summary |= found.summary | {"to_label": numbers, "next": command, "page": out}
+    blocks = _for_terminal(found, remarks)
+    if numbers:
+        blocks.append(f"Most worth labelling: rows {', '.join(map(str, numbers))}.")
+    if saved:
+        blocks.append(f"{_save_failures(found, saved):,} failures are in {saved}.")
+    blocks.append(f"Next: {advice}\n  {printable(command)}" + (f"\n\nPage: {out}" if out else ""))
     return Scanned(out, summary, "\n\n".join(blocks))

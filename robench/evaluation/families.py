@@ -78,7 +78,7 @@ class Survey(RowStage[Surveyed]):
         found: list[dict[str, Found]] = []
 
         def run(task: Task) -> Steps[Draft]:
-            label, most = next(gold), min(int(str(generator.choice.parameters["edits"])), task.max_edits)
+            label, most = next(gold), min(generator.recipe.search.most_edits, task.max_edits)
             found.append(own := {})
             everything = standard.candidates(task, [name for name in self.groups if name in perturbations.all()])
             scored = dict(zip(everything, (yield from task.probe([one.edits for one in everything])), strict=True))
@@ -127,11 +127,8 @@ class Recheck(RowStage[Case]):
         attack, missed = self.survey.attack, self._missed(given)
         cases = [missed.get(row.id, case) for row, case in zip(examples, given[attack][shard], strict=True)]
         if self.is_misled(given) and (again := [index for index, case in enumerate(cases) if _survived(case)]):
-            search = standard.worst_case(
-                self.generator.recipe.search.families,
-                int(str(self.generator.choice.parameters["edits"])),
-                exhaustive=True,
-            )
+            usual = self.generator.recipe.search
+            search = standard.worst_case(usual.families, usual.most_edits, exhaustive=True)
             stronger = replace(attack, generator=replace(self.generator, recipe=Recipe(search)))
             for index, case in zip(
                 again, stronger.compute_rows(given, [examples[i] for i in again], shard), strict=True

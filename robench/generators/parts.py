@@ -69,6 +69,8 @@ class Search(Part):
     writer: Writer | None = None
     families: tuple[str, ...] = ()
     """The perturbations that it draws on, if it makes no other edits. These keep the label, and need no judge."""
+    most_edits: int = 0
+    """From those, at once."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from robench.evaluation.slices import Slice
 from robench.generators.driver import Case
 from robench.metrics import mean
 from robench.reporting.formats import number
+from robench.reporting.summary import Summary
 from robench.stats.intervals import Estimate, estimate, measure
 from robench.stats.slices import weak_slices
 from robench.text.edits import Draft, apply
@@ -215,6 +216,15 @@ class Scan:
                 said += f" It still catches {percent(caught)} of those that are {self.watch}."
             lines.append((DETERMINED, f"{said} Quote this where people gain by fooling it."))
         return lines
+
+    @property
+    def summary(self) -> Summary:
+        findings = [
+            {"kind": one.kind, "about": one.about, "title": one.title, "of": one.of}
+            | {"rate": one.rate.value, "interval": one.rate[1:]}
+            for one in self.findings
+        ]
+        return {"conclusion": [sentence for _, sentence in self.conclusion], "findings": findings}
 
     @property
     def failures(self) -> list[Failure]:

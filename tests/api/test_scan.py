@@ -1,6 +1,5 @@
 import json
 import shlex
-import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -93,10 +92,10 @@ def test_without_labels_it_gives_flip_rates_and_rows_to_label(frame):
 
 
 def test_the_next_step_is_a_command_that_runs(cli, model, frame):
-    shutil.copytree(model, "checkpoint")
     frame.iloc[140:].to_csv("rows.csv", index=False)
     frame.iloc[48:140].to_csv("train.csv", index=False)
-    command = json.loads(cli("scan", "--model", "./checkpoint", "rows.csv", *QUICK, "--json").stdout)["next"]
+    command = json.loads(cli("scan", "--model", model, "rows.csv", *QUICK, "--json").stdout)["next"]
+    assert str(Path(model).parent) not in Path("scan.html").read_text()
     sizes = ["--set=training.steps=2", "--set=attack.rows=4", "--set=attack.family_rows=2"]
     assert "Robust accuracy" in cli(*shlex.split(command)[1:], *sizes, status=1).stdout
 

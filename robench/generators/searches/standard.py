@@ -134,4 +134,4 @@ def worst_case(families: Sequence[str], edits: int, exhaustive: bool, training: 
             yield from _blind(task, options, most)
         return (yield from _without_needless(task, options))
 
-    return Search(run, families=tuple(families))
+    return Search(run, families=tuple(families), most_edits=edits)
