@@ -31,7 +31,7 @@ def setting(table: ResultTable) -> str:
 def table_title(table: ResultTable) -> str:
     record = table.example
     if table.methods == [table.untrained]:
-        return f"{record.base_model.name} on {record.suite}"
+        return f"{record.base_model.name} on {record.suite}, {record.preset}"
     return f"{record.suite}, {record.preset}"
 
 
@@ -41,9 +41,9 @@ def in_short(table: ResultTable) -> str:
     figures = "; ".join(f"{column.title} {cell(best.estimate(column))}" for column in table.headline)
     if not (control := table.control(best)) or not (gain := best.minus(control, table.headline[0])):
         return f"{figures}." if best.is_untrained else f"{best.name}: {figures}."
-    verdict = "ahead of" if gain.low > 0 else "behind" if gain.high < 0 else "not to be told from"
+    verdict = "is ahead of" if gain.low > 0 else "is behind" if gain.high < 0 else "cannot be told from"
     seeds = "" if best.runs[1:] else ", with one seed"
-    return f"{best.name} is {verdict} its control, by {cell(gain, signed=True)} points{seeds}. {figures}."
+    return f"{best.name} {verdict} its control: {cell(gain, signed=True)} points{seeds}. {figures}."
 
 
 def commands(table: ResultTable) -> list[str]:

@@ -132,6 +132,16 @@ def test_a_local_prompted_model_gives_the_likelihood_of_each_word(language_model
     np.testing.assert_allclose(found, [[likelihood(text, word) for word in words] for (text,) in TEXTS], atol=1e-3)
 
 
+def test_a_prompted_encoder_decoder_gives_them_too(tmp_path):
+    network, tokenizer = tiny.build("bart", hf.AutoModelForSeq2SeqLM)
+    folder, words = tiny.save(tmp_path / "model", network, tokenizer), ["bad", "splendid"]
+    endings = [torch.tensor([tokenizer(word, add_special_tokens=False).input_ids]) for word in words]
+    inputs = tokenizer(*TEXTS[0], return_tensors="pt")
+    expected = [-network(**inputs, labels=ending).loss.item() * ending.shape[1] for ending in endings]
+    found = opened(f"prompt:{folder}", labels=tiny.LABELS, words=words, template="{text}").logits(TEXTS[:1])
+    np.testing.assert_allclose(found, [expected], atol=1e-3)
+
+
 def test_zero_shot_equals_the_pipeline(inference_models, reviews):
     pipeline = hf.pipeline("zero-shot-classification", inference_models[0])
     answers = pipeline([text for (text,) in TEXTS], candidate_labels=tiny.LABELS)
