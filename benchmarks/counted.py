@@ -32,7 +32,7 @@ def count_products() -> None:
 
 def main() -> None:
     out, command, *_ = sys.argv[1:]
-    if command not in ("leaderboard", "report", "compare", "shortcuts"):
+    if command not in ("leaderboard", "report"):
         count_products()
     from robench.cli import main as robench
 

@@ -33,6 +33,7 @@ class Work(NamedTuple):
     stage: str = ""
     """The kinds of stage in its record that are the work itself."""
     peer: str = ""
+    status: int | None = None
 
 
 def on_rows(command: str) -> Callable[[str, int], str]:
@@ -73,8 +74,20 @@ WORK = [
         87,
         lambda texts, size: f"scan {workloads.scanned(texts, size)} --attacked-rows {size * 250 // 870}",
     ),
-    Work("deepwordbug, a function", "characters", 90_000, lambda _, size: f"generate {workloads.one_long_text(size)}"),
-    Work("shortcuts", "pairs", 900, lambda texts, size: f"shortcuts {workloads.options(texts, size, model=False)}"),
+    # Ranking so many words uses up the queries, which ends in a message.
+    Work(
+        "deepwordbug, a function",
+        "characters",
+        90_000,
+        lambda _, size: f"generate {workloads.long_text(size)}",
+        status=2,
+    ),
+    Work(
+        "shortcuts",
+        "short",
+        80,
+        lambda texts, size: f"shortcuts {workloads.options(texts, size)} --explain {size // 40}",
+    ),
     Work("leaderboard", "records", 20, on_records("leaderboard --out page")),
     Work("leaderboard --export", "records", 20, on_records("leaderboard --export figures.csv")),
     Work("report", "records", 20, on_records("report --cases 0")),
@@ -113,7 +126,7 @@ def run(work: Work, size: int, source: str) -> dict:
         command, started = [sys.executable, HERE / "counted.py", "counts", *arguments], time.perf_counter()
         subprocess.run(command, cwd=scratch, env=environment, stdout=printed, stderr=subprocess.DEVNULL, check=True)
         figures = json.loads(Path(scratch, "counts").read_text()) | {"seconds": time.perf_counter() - started}
-        assert not figures["status"], f"robench {shlex.join(arguments)} failed"
+        assert figures["status"] == work.status, f"robench {shlex.join(arguments)} failed"
         if work.stage:
             record = next(Path(scratch).glob("results/records/*/*/*.json"), Path(printed.name))
             timed = json.loads(record.read_text())

@@ -50,17 +50,16 @@ def model_for(texts: str) -> str:
     return str(folder)
 
 
-def options(texts: str, size: int, model: bool = True) -> str:
+def options(texts: str, size: int) -> str:
     columns = " ".join(f"--text {column}" for column in COLUMNS.get(texts, ["text"]))
-    named = f"--model '{model_for(texts)}' --no-label-check" if model else ""
-    return f"{named} --data '{table(texts, size)}' {columns} --label label"
+    return f"--model '{model_for(texts)}' --no-label-check --data '{table(texts, size)}' {columns} --label label"
 
 
 def scanned(texts: str, size: int) -> str:
     return options(texts, size).replace("--data ", "")
 
 
-def one_long_text(characters: int) -> str:
+def long_text(characters: int) -> str:
     text = " ".join(pd.read_csv(table("reviews", 1000))["text"])[:characters]
     pd.DataFrame({"text": [text]}).to_csv(path := OUT / f"characters-{characters}.csv", index=False)
     (code := OUT / "by_length.py").write_text(
