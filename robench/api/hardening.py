@@ -169,7 +169,7 @@ def _harden(planner: Planner, plan: Plan, executor: Executor, seed: int, max_los
     portable = [name for name in plan.method.defences if registry.defences[name].traits.in_transformers]
     if portable != plan.method.defences:
         plans[PLAIN] = _changed(after, f"{METHOD} in plain transformers", defences=portable)
-    if plan.defences and accuracies[strength] < accuracies[0] - max_loss - 1e-9:
+    if plan.defences:
         plans[UNTUNED] = _changed(plans[BEFORE], UNTUNED, defences=plan.method.defences)
     runs = {name: planner.run(one, seed) for name, one in plans.items()}
     records = dict(zip(runs, _records(list(runs.values()), executor), strict=True))

@@ -42,18 +42,20 @@ class Outcome:
 
     @property
     def best(self) -> str | None:
-        return next((name for name in (AFTER, CONTROL, UNTUNED) if name in self.models and self._is_better(name)), None)
+        return next((name for name in (AFTER, UNTUNED, CONTROL) if name in self.models and self._is_better(name)), None)
 
     @property
     def verdict(self) -> str:
         if not self.best:
             is_costly = self.change(AFTER).gains
-            reason = f"It lost more than {number(self.max_loss)} points of accuracy" if is_costly else "Nothing helped"
+            reason = (
+                f"Its loss of accuracy is over the bound of {number(self.max_loss)}" if is_costly else "Nothing helped"
+            )
             advice = "A higher --max-loss would accept that." if is_costly else "More rows or --minutes may tell."
             return f"{reason}: {self.change(AFTER)}. {advice}"
         said = f"The model is better: {self.change(self.best)}."
         if self.best == UNTUNED:
-            return f"{said} Training cost too much accuracy, so it has the defences alone."
+            return f"{said} It is your weights behind the defences, since with training {self.change(AFTER)}."
         if self.best == CONTROL:
             return f"{said} It is the control, since plain fine-tuning is what helped."
         if self.change(AFTER, CONTROL).gains:
