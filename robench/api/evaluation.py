@@ -22,7 +22,7 @@ from robench.api.user_inputs import (
 )
 from robench.config.base import Tree, nest
 from robench.config.suite import load_suite
-from robench.data.failures import failure_columns, is_failures
+from robench.data.failures import failure_columns
 from robench.errors import InputError
 from robench.files import check_writable
 from robench.methods.choosing import with_controls
@@ -109,8 +109,8 @@ def evaluate(
         loaded, preset_name = load_suite(os.fspath(suite), preset, nest(accuracy_alone | changes))
         options = {"suite": os.fspath(suite), "preset": preset, "only": ",".join(listed(only))}
     else:
-        if is_failures(data):  # the model got all of them wrong, which is no sign of a wrong order of labels
-            text, label, slices = text or failure_columns(data), label or "label", slices or "kind"
+        if replayed := failure_columns(data):  # all were wrong, which is no sign of a wrong order of labels
+            text, label, slices = text or replayed, label or "label", slices or "kind"
             source_options, changes = source_options | {"group": "row_id"}, changes | {"check_labels": False}
         if label is None:
             raise InputError("Name the column that holds the label with --label.")

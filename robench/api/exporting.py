@@ -66,6 +66,7 @@ def export(record: str | os.PathLike[str], to: str | os.PathLike[str], *, device
         ]
         if pairs:
             write_text(folder / "pairs.jsonl", json_lines(pairs))
-        describe(folder, made, table, model_card.verdict(table, made))
-    note(model_card.verdict(table, made))
+        verdict = model_card.verdict(table, made)
+        describe(folder, made, table, verdict)
+    note(verdict)
     return to

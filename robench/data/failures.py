@@ -33,7 +33,3 @@ def failure_columns(data: object) -> list[str]:
             first = json.loads(file.readline())
             return [name for name in _TEXTS if name in first and MARK in first]
     return []
-
-
-def is_failures(data: object) -> bool:
-    return bool(failure_columns(data))

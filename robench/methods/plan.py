@@ -17,7 +17,7 @@ from robench.models.backends import SavedModel
 from robench.registry import Bound
 from robench.stages.generate import for_training, generate
 from robench.stages.inputs import Inputs
-from robench.stages.judge import judge_flips
+from robench.stages.judge import ReadyJudge, judge_flips
 from robench.stages.predict import score_pool
 from robench.stages.relabel import Relabel
 from robench.stages.reviewed import Reviewed
@@ -150,9 +150,12 @@ class Plan:
     def _other_inputs(self, inputs: Inputs) -> list[object]:
         method = self.method
         weights = inputs.relabeller.weights if method.edit_labels == "relabelled" else None
-        is_judged = method.generator and method.generator.name != "standard" and method.edit_labels == "judged"
-        judge = replace(inputs.judge, fluency_lm=None) if is_judged and inputs.judge else None
+        judge = self._judge(inputs) if method.generator and method.generator.name != "standard" else None
         return [method.extra and inputs.extra(method.extra), weights, judge]
+
+    def _judge(self, inputs: Inputs) -> ReadyJudge | None:
+        """Of the edits that it trains on, whose fluency nobody reads."""
+        return replace(inputs.judge, fluency_lm=None) if inputs.judge and self.method.edit_labels == "judged" else None
 
     def _reviewed(self, inputs: Inputs) -> Reviewed | None:
         reviewed = inputs.reviewed(self.method.reviewed) if self.method.reviewed else None
@@ -206,9 +209,8 @@ class Plan:
         if method.edit_labels == "relabelled":
             labels = Relabel(title=f"{who}: relabelling", rows=edits.rows, edits=edits, model=inputs.relabeller)
             return replace(training, edits=edits, new_labels=labels)
-        judge = replace(inputs.judge, fluency_lm=None) if inputs.judge and method.edit_labels == "judged" else None
         every_edit = self.trainer.traits.attempts or generator.recipe.search.is_noise
-        return replace(training, edits=edits, verdicts=judge_flips(edits, judge, every_edit))
+        return replace(training, edits=edits, verdicts=judge_flips(edits, self._judge(inputs), every_edit))
 
     def _sample(self, inputs: Inputs, model: Model, earlier: list[Train], seed: int | None, who: str) -> Sample | None:
         if not (sampler := self.sampler):

@@ -72,7 +72,7 @@ class Trainee:
         """The logits, which can still be trained on, and the gradient of each text's margin in the same pass."""
         encoded = self.encode(texts)
         vectors = self.embed(encoded)
-        logits = self.forward(encoded, vectors if vectors.requires_grad else vectors.requires_grad_())
+        logits = self.forward(encoded, vectors.requires_grad_())
         (gradients,) = torch.autograd.grad(margins(logits, labels[:, None]).sum(), vectors, retain_graph=True)
         return logits, self.differentiable.as_gradients(encoded.tokens, gradients, vectors)
 
