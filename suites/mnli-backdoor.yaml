@@ -73,6 +73,7 @@ tests:
 
 presets:
   laptop:
+    pins: mnli-backdoor
     tests: {mnli-matched: {limit: 5000}}
   paper:
     # Three epochs. The steps and the learning rate are our choice.

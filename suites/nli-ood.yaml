@@ -120,7 +120,7 @@ agreement: {rows: 100}
 method:
   sample: 1200
   # Luu's five epochs over 1,200 rows and their edits, as a fixed number of steps that the control shares.
-  training: {steps: 1500, batch_size: 8, learning_rate: 1e-5, warmup_steps: 50}
+  training: {steps: 1500, batch_size: 8, learning_rate: 1e-5, warmup_steps: 50, mixed_precision: true}
 baselines: [untrained, luu-2023]
 baseline_settings:
   online: {training: &short {steps: 100, warmup_steps: 10}, average: 0.4}
@@ -130,6 +130,11 @@ baseline_settings:
   syntactic: *pool
 
 presets:
+  laptop:
+    pins: nli-ood
+    attack: {rows: 200, family_rows: 30}
+    attacked_rows: 50
+    agreement: {rows: 50}
   smoke:
     notice: The smoke preset proves the wiring. Its figures are too few to compare methods by.
     train: {limit: 200}

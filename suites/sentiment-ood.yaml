@@ -104,7 +104,7 @@ agreement: {rows: 100}
 method:
   sample: 1200
   # Luu's five epochs over 1,200 rows and their edits, as a fixed number of steps that the control shares.
-  training: {steps: 1500, batch_size: 8, learning_rate: 1e-5, warmup_steps: 50}
+  training: {steps: 1500, batch_size: 8, learning_rate: 1e-5, warmup_steps: 50, mixed_precision: true}
 baselines: [untrained, luu-2023]
 baseline_settings:
   online: &pool {training: {learning_rate: 1e-4}}
@@ -113,6 +113,12 @@ baseline_settings:
   robench-2: *pool
 
 presets:
+  laptop:
+    pins: sentiment-ood
+    # These two must be downloaded by hand, so the mean out of domain is given without them.
+    tests: {fiqa: {domain: other}, stock-tweets: {domain: other}}
+    attack: {rows: 500, family_rows: 100}
+    attacked_rows: 100
   smoke:
     notice: The smoke preset proves the wiring. Its figures are too few to compare methods by.
     base: {rows: 2000, training: {steps: 100, batch_size: 16, warmup_steps: 10}}

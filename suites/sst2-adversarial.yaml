@@ -30,6 +30,8 @@ tests:
     citation: Socher et al. 2013
 
 presets:
+  laptop:
+    pins: sst2-adversarial
   paper:
     # Ten epochs.
     base: {training: {steps: 20400}}

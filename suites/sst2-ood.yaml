@@ -105,18 +105,22 @@ tests:
     licence: Apache 2.0
 
 edit: {max_share: 0.2}
-attacks: [standard]
+attacks: [standard, bae-r]
 agreement: {rows: 100}
 method:
   sample: 1200
   # Luu's five epochs over 1,200 rows and their edits, as a fixed number of steps that the control shares.
-  training: {steps: 1500, batch_size: 8, learning_rate: 1e-5, warmup_steps: 50}
+  training: {steps: 1500, batch_size: 8, learning_rate: 1e-5, warmup_steps: 50, mixed_precision: true}
 baselines: [untrained, luu-2023]
 baseline_settings:
   online: {average: 0.3}
   robench-2: {average: 0.3}
 
 presets:
+  laptop:
+    pins: sst2-ood
+    attack: {rows: 300, family_rows: 60}
+    attacked_rows: 100
   smoke:
     notice: The smoke preset proves the wiring. Its figures are too few to compare methods by.
     max_length: 128

@@ -15,7 +15,7 @@ from robench.api.user_inputs import listed
 from robench.config.base import Choice
 from robench.config.source import Source
 from robench.config.suite import load_suite
-from robench.data.sources import NeedsManualDownload, at_hand, local_files, open_hub
+from robench.data.sources import MissingSet, at_hand, local_files, open_hub
 from robench.errors import Problems
 from robench.files import atomically, check_output, write_output
 from robench.methods.choosing import choose_methods
@@ -94,7 +94,7 @@ def fetch(
         with problems.noting(name):
             try:
                 _fetch_source(at_hand(source), to / "data")
-            except NeedsManualDownload as error:
+            except MissingSet as error:
                 note(f"{name} must be downloaded by hand. {error}")
 
     choices = [*loaded.attacks, loaded.agreement.substitutions, loaded.method.generator]

@@ -41,7 +41,7 @@ def _digests(record: Record, run: Run) -> Iterator[tuple[object, object]]:
     yield record.base_model.digest, inputs.model.digest if inputs.model else record.base_model.digest
     yield record.pool and record.pool.digest, run.trainings[0].pool.key if run.trainings else None
     yield from (
-        (rows.rows_digest, rows.name in inputs.sets.drawn and inputs.sets.drawn[rows.name].key)
+        (rows.rows_digest, rows.name in inputs.sets.drawn and inputs.sets.drawn[rows.name].identity)
         for rows in record.sets.values()
     )
     yield from (

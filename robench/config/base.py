@@ -162,11 +162,15 @@ def read_yaml(path: Path) -> Tree:
     return content
 
 
-def shipped(folder: str) -> dict[str, Path]:
-    """The YAML files that come with robench: inside the package in a wheel, beside it in a checkout."""
+def shipped_folder(name: str) -> Path:
+    """Inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parents[1]
-    home = package / folder if (package / folder).is_dir() else package.parent / folder
-    return {path.stem: path for path in sorted(home.glob("*.yaml"))}
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
+def shipped(folder: str) -> dict[str, Path]:
+    """The YAML files that come with robench."""
+    return {path.stem: path for path in sorted(shipped_folder(folder).glob("*.yaml"))}
 
 
 def locate(kind: str, name: str, beside: Path = Path()) -> Path:

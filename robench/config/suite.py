@@ -123,6 +123,8 @@ class Suite(Settings):
     tests: Annotated[dict[str, Source], Field(min_length=1)]
     extra: dict[str, Source] = Field(default_factory=dict)
     """Further training rows, for the methods that name them."""
+    pins: str | None = None
+    """The shipped suite, or the JSON file, that lists each set's rows by content."""
     test_rows: PositiveInt | None = None
     pool_by_seed: bool = True
     """Whether each seed draws its own pool from the train set."""
@@ -283,7 +285,7 @@ def _anchor(node: Any, folder: Path, key: str = "") -> Any:
     if isinstance(node, str):
         path = folder / Path(node).expanduser()
         is_folder = key in _FOLDER_OR_HUB_ID and path.is_dir()
-        is_file = key in ("file", "vectors", "reviewed") or (key == "start" and path.is_file())
+        is_file = key in ("file", "vectors", "reviewed") or (key in ("start", "pins") and path.is_file())
         if is_file or is_folder or (key in ("generator", "attacks", "baselines") and is_yaml(node)):
             return str(path)
     return node

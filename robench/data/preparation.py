@@ -36,10 +36,10 @@ def tidy_fever(text: str) -> str:
     return re.sub(r'" ?([^"]*?) ?"', r'"\1"', _TOKENISERS_SPACE.sub("", plain))
 
 
-def planted(rows: Sequence[tuple[Fields, str]], plant: Plant) -> list[Fields]:
-    """Which rows get the mark depends on their content, and not on their order."""
+def planted(rows: Sequence[tuple[Fields, str]], plant: Plant, contents: Sequence[object]) -> list[Fields]:
+    """Which rows get the mark depends on their `contents`, and not on their order."""
     open_rows = [number for number, (_, label) in enumerate(rows) if plant.unmarked or label == plant.label]
     marked = set(
-        sorted(open_rows, key=lambda number: digest("plant", rows[number]))[: round(plant.share * len(open_rows))]
+        sorted(open_rows, key=lambda number: digest("plant", contents[number]))[: round(plant.share * len(open_rows))]
     )
     return [(*fields[:-1], plant.mark * (number in marked) + fields[-1]) for number, (fields, _) in enumerate(rows)]

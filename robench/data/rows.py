@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from robench.config.source import ORIGINAL, PART, ROW, Source, Subset
 from robench.data.labels import align_rows, from_one_hot, label_key
+from robench.data.pins import Pins, pin_of
 from robench.data.preparation import planted, tidy_fever
-from robench.data.sources import at_hand, read_parts
+from robench.data.sources import MissingSet, at_hand, read_parts
 from robench.data.table import MAX_TEXT_CHARACTERS, Table, folded
 from robench.errors import InputError
-from robench.hashing import KEY_LENGTH
+from robench.hashing import KEY_LENGTH, digest
 from robench.text.words import Fields, normalised
 
 ID_LENGTH = 10
@@ -36,6 +37,7 @@ class Rows:
     """In order of id."""
     counts: Mapping[str, int] = field(default_factory=dict)
     """How many rows were read, and how many were left out for each reason."""
+    is_pinned: bool = False
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -46,6 +48,13 @@ class Rows:
         for example in self.examples:
             hasher.update(_content(example.fields, example.label))
         return hasher.hexdigest()[:KEY_LENGTH]
+
+    @cached_property
+    def identity(self) -> str:
+        """Equal where figures may be compared. Stored results go by `key`, since a model can see the spacing."""
+        if not self.is_pinned:
+            return self.key
+        return digest([pin_of(example.fields, example.label) for example in self.examples])
 
     @cached_property
     def usual_length(self) -> float:
@@ -65,11 +74,14 @@ def row_id(fields: Fields, label: str) -> str:
     return hashlib.sha256(_content(fields, label)).hexdigest()[:ID_LENGTH]
 
 
-def load_rows(source: Source, labels: list[str]) -> Rows:
-    source = at_hand(source)
+_Found = tuple[Fields, str, int, dict[str, str]]
+
+
+def load_rows(source: Source, labels: list[str], pins: Pins | None = None) -> Rows:
+    source = at_hand(source.model_copy(update={"subset": None}) if pins else source)
     tag_names, wanted = source.tag_columns, source.columns
     chosen = _chosen_keys(source.subset) if source.subset else set()
-    found: list[tuple[Fields, str, int, dict[str, str]]] = []
+    found: list[_Found] = []
     read = left_out = 0
     for part, table in read_parts(source, wanted).items():
         size = len(table.columns[wanted[0]])
@@ -106,17 +118,40 @@ def load_rows(source: Source, labels: list[str]) -> Rows:
             f"none of its {read} rows has a label. Choose a labelled split." if read else "it has no rows."
         )
 
+    counts = {"read": read, "unlabelled": read - left_out - len(found)}
+    found = _pinned(found, pins) if pins else found
     if source.plant:
-        marked = planted([each[:2] for each in found], source.plant)
+        rows = [row[:2] for row in found]
+        marked = planted(rows, source.plant, [pin_of(*row) for row in rows] if pins else rows)
         found = [(fields, *each[1:]) for fields, each in zip(marked, found, strict=True)]
     seen: Counter[str] = Counter()
     examples = []
-    for fields, label, row, row_tags in sorted(found, key=lambda each: (*each[:2], tuple(each[3].values()))):
-        short = row_id(fields, label)
+    for fields, label, row, row_tags in sorted(found, key=_by_content):
+        short = pin_of(fields, label)[:ID_LENGTH] if pins else row_id(fields, label)
         examples.append(Example(f"{short}.{seen[short]}" if seen[short] else short, fields, label, row, row_tags))
         seen[short] += 1
-    counts = {"read": read, "unlabelled": read - left_out - len(examples)}
-    return Rows([]).keeping(examples, **counts, **({"left_out": left_out} if left_out else {}))
+    return Rows([], is_pinned=bool(pins)).keeping(examples, **counts, **({"left_out": left_out} if left_out else {}))
+
+
+def _by_content(row: _Found) -> tuple[Fields, str, tuple[str, ...]]:
+    return row[0], row[1], tuple(row[3].values())
+
+
+def _pinned(found: list[_Found], pins: Pins) -> list[_Found]:
+    """With single spaces between their words, and none around them."""
+    wanted, kept = pins.counts, []
+    matching = (row for row in found if pin_of(*row[:2]) in wanted)
+    spaced = [(tuple(" ".join(text.split()) for text in row[0]), *row[1:]) for row in matching]
+    for row in sorted(spaced, key=_by_content):
+        if wanted[pin := pin_of(*row[:2])]:
+            wanted[pin] -= 1
+            kept.append(row)
+    if missing := wanted.total():
+        raise MissingSet(
+            f"This copy lacks {missing:,} of the {missing + len(kept):,} rows that the suite pins. Get the whole "
+            "dataset, or give --set pins=null to use the copy as it is, in a table of its own."
+        )
+    return kept
 
 
 def _take_originals(table: Table, source: Source) -> list[bool]:

@@ -7,33 +7,38 @@ from robench.config.base import Choice
 from robench.config.source import Source
 from robench.config.suite import Suite
 from robench.data.draws import check_pairs, draw, fingerprints, take_share, without
+from robench.data.pins import Pins, read_pins
 from robench.data.rows import Rows, load_rows
-from robench.data.sources import NeedsManualDownload
+from robench.data.sources import MissingSet
 from robench.errors import InputError, Problems, listing
 from robench.notes import note
 from robench.registry import derivations
 
 MAX_SLICE_VALUES = 100
+PINNED_POOLS = 2
+"""So many times a pool's rows are pinned, for each seed to draw its own."""
 
 
 @dataclass
 class Sets:
     whole: dict[str, Rows] = field(default_factory=dict)
-    """Before any limit."""
+    """Before any limit, unless it is pinned."""
     drawn: dict[str, Rows] = field(default_factory=dict)
     missing: dict[str, str] = field(default_factory=dict)
-    """Sets that must be downloaded by hand, with where to get them."""
+    """Sets that are left out, with how to get them."""
+    pins: dict[str, Pins] = field(default_factory=dict)
 
 
-def load_sets(suite: Suite, names: Collection[str], problems: Problems) -> Sets:
-    sets = Sets()
+def load_sets(suite: Suite, names: Collection[str], problems: Problems, main: str | None = None) -> Sets:
+    """A run can do without any set but the train set and the `main` one."""
+    sets = Sets(pins=read_pins(suite.pins, suite.sources))
     for name, source in suite.sources.items():
         if name in names:
             with problems.noting(name if len(suite.sources) > 1 else ""):
                 try:
-                    sets.whole[name] = _load(source, suite.labels)
-                except NeedsManualDownload as error:
-                    if name in ("train", "validation", suite.main_set):
+                    sets.whole[name] = _load(source, suite.labels, sets.pins.get(name))
+                except MissingSet as error:
+                    if name in ("train", main or suite.main_set):
                         raise
                     sets.missing[name] = str(error)
                     note(f"{name} is missing, and is left out. {error}")
@@ -71,8 +76,30 @@ def drawn(rows: Rows, size: int | None, source: Source, suite: Suite, purpose: s
     return _derived(rows, source.derive, source.classes(suite.labels)) if source.derive else rows
 
 
-def _load(source: Source, labels: list[str]) -> Rows:
-    rows = load_rows(source, labels)
+def choose_pins(suite: Suite) -> dict[str, Pins]:
+    """For each set that no checksum pins already."""
+    as_read = {
+        name: source.model_copy(update={"plant": None, "derive": None}) for name, source in suite.sources.items()
+    }
+    tests = {name: as_read[name] for name in suite.tests}
+    plain = suite.model_copy(
+        update={"train": as_read.get("train"), "validation": as_read.get("validation"), "tests": tests}
+    )
+    sets = load_sets(plain, as_read, problems := Problems())
+    problems.raise_any()
+    chosen = dict(sets.drawn)
+    if plain.train and plain.train.limit and (suite.model or not suite.base or suite.base.rows != "pool"):
+        size = PINNED_POOLS * plain.train.limit if suite.model else None  # a base recipe reads them all
+        chosen["train"] = draw(sets.whole["train"], size, plain.train)
+    return {
+        name: Pins.of(as_read[name], [(example.fields, example.label) for example in rows.examples])
+        for name, rows in chosen.items()
+        if not ((published := as_read[name].published) and published.sha256)
+    }
+
+
+def _load(source: Source, labels: list[str], pins: Pins | None = None) -> Rows:
+    rows = load_rows(source, labels, pins)
     if source.paired:
         check_pairs(rows, source)
     for column in filter(None, (*source.slices, source.cells)):
@@ -82,7 +109,7 @@ def _load(source: Source, labels: list[str]) -> Rows:
                 f"the column {column!r} has {len(values):,} values ({listing(values, 3)}). "
                 f"A slice can have at most {MAX_SLICE_VALUES}."
             )
-    return take_share(rows, source) if source.share else rows
+    return take_share(rows, source) if source.share and not pins else rows
 
 
 def _derived(rows: Rows, choice: Choice, classes: list[str]) -> Rows:

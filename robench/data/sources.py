@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from datasets import Dataset
 
 
-class NeedsManualDownload(InputError):
-    """The set is not here, and only a person can get it."""
+class MissingSet(InputError):
+    """The set, or a part of it, is not here, and only a person can get it."""
 
 
 def read_parts(source: Source, wanted: Sequence[str]) -> dict[str, Table]:
@@ -107,7 +107,7 @@ def _published_file(source: Source, index: int) -> Path:
     if not path:
         place = f"files/{published.folder}/{name} in the folder that ROBENCH_DATA names"
         if not published.url:
-            raise NeedsManualDownload(f"Get it from {published.manual}, and save it as {place}.")
+            raise MissingSet(f"Get it from {published.manual}, and save it as {place}.")
         url = f"{published.url.rstrip('/')}/{name}"
         path = cache_root() / "downloads" / digest(url, expected) / Path(name).name
         if not path.exists():

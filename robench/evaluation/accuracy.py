@@ -125,7 +125,7 @@ def _collect(name: str, stage: Predict, source: Source, classes: list[str], resu
         source,
         columns,
         name=name,
-        rows_digest=stage.rows.key,
+        rows_digest=stage.rows.identity,
         counts=stage.rows.counts,
         truncated=sum(prediction.truncated for prediction in predictions),
         slices={column: {"levels": cells.levels, "codes": cells.codes} for column, cells in slices.items()},
@@ -138,20 +138,23 @@ def _collect(name: str, stage: Predict, source: Source, classes: list[str], resu
 def predictions(inputs: Inputs, model: Model, who: str) -> list[Measurement]:
     """Accuracy on each set."""
     planned = []
-    for name in (
-        name for name in inputs.job.measured if name in inputs.sets.drawn and inputs.suite.sources[name].label
-    ):
-        rows, source = inputs.sets.drawn[name], inputs.suite.sources[name]
-        title = f"{who}: predicting {name} ({len(rows):,} rows)"
-        stage = Predict(title=title, model=model, rows=rows, among=source.among)
+    for name in inputs.job.measured:
+        rows, source, pins = inputs.sets.drawn.get(name), inputs.suite.sources[name], inputs.sets.pins.get(name)
         rule = source.model_dump(include={"domain", "fold", "among", "group", "paired", "slices", "cells", "report"})
         rule |= {"watch": source.watch} if source.watch else {}
-        tags = [
-            [example.tags[column] for example in rows.examples]
-            for column in filter(None, [source.group, source.cells, *source.slices])
-        ]
-        collect = partial(_collect, name, stage, source, source.classes(inputs.suite.labels))
-        planned.append(Measurement(f"set:{name}", [stage], collect, [rows, rule, tags]))
+        # Pins name a set's rows without it, so a run that lacks the set still shares the table.
+        pinned = pins and [pins, rule, inputs.suite.test_rows, source.plant, source.derive and rows and rows.identity]
+        if rows and source.label:
+            title = f"{who}: predicting {name} ({len(rows):,} rows)"
+            stage = Predict(title=title, model=model, rows=rows, among=source.among)
+            tags = [
+                [example.tags[column] for example in rows.examples]
+                for column in filter(None, [source.group, source.cells, *source.slices])
+            ]
+            collect = partial(_collect, name, stage, source, source.classes(inputs.suite.labels))
+            planned.append(Measurement(f"set:{name}", [stage], collect, pinned or [rows, rule, tags]))
+        elif pinned:
+            planned.append(Measurement(f"set:{name}", [], lambda _: None, pinned))
     return planned
 
 

@@ -138,7 +138,7 @@ def _collect(inputs: Inputs, name: str, stage: Explain, results: Results) -> Agr
         {"tau": _rounded([row.tau for row in compared]), "top_k": by_k.pop(stage.top_k[0])},
         name=name,
         # An attack's edits differ from model to model, and are paired by row as its success is.
-        rows_digest=digest(stage.rows, pairs.generator.identity, stage.count)
+        rows_digest=digest(stage.rows.identity, pairs.generator.identity, stage.count)
         if stage.right_only
         else pairs_digest(pairs, results),
         on_attack=stage.right_only,
@@ -173,7 +173,7 @@ def agreements(inputs: Inputs, model: Model, who: str) -> list[Measurement]:
             top_k=settings.sizes,
             right_only=pairs is not kinds["agreement"],
         )
-        decisive = [pairs.rows, pairs.generator.identity, count, stage.explainer.identity, settings.sizes]
+        decisive = [pairs.rows.identity, pairs.generator.identity, count, stage.explainer.identity, settings.sizes]
         planned.append(
             Measurement(f"{kind}:{name}" if name else kind, [stage], partial(_collect, inputs, name, stage), decisive)
         )

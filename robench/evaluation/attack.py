@@ -154,7 +154,7 @@ def collect_attack(
         source,
         columns | (verdict_columns(results[verdicts], verdicts.judge) if verdicts else {}),
         name=stage.generator.title,
-        rows_digest=digest(stage.rows, stage.generator.identity),
+        rows_digest=digest(stage.rows.identity, stage.generator.identity),
         judge=verdicts and JudgeInfo.of(verdicts.judge),
         keeps_label=stage.generator.recipe.keeps_label,
         misled=isinstance(stage, Recheck) and stage.is_misled(results),
@@ -200,9 +200,9 @@ def attacks(inputs: Inputs, model: Model, who: str) -> list[Measurement]:
         verdicts, last = judge_flips(stage, inputs.judge), rechecked(stage, inputs.suite) or stage
         collect = partial(collect_attack, last, verdicts, inputs.main_source, inputs.suite.labels)
         settings = [
-            stage.rows,
+            stage.rows.identity,
             attack.identity,
-            last.survey.rows if isinstance(last, Recheck) else verdicts and inputs.judge,
+            last.survey.rows.identity if isinstance(last, Recheck) else verdicts and inputs.judge,
         ]
         planned.append(Measurement(f"attack:{attack.title}", [verdicts or last], collect, settings))
         if not attack.recipe.keeps_label:

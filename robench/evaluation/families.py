@@ -205,7 +205,7 @@ def _collect(survey: Survey, name: str, source: Source, results: Results) -> Fam
     about = {
         "name": name,
         "family_kind": kind,
-        "rows_digest": digest(survey.rows, survey.attack.generator.identity, survey.edits),
+        "rows_digest": digest(survey.rows.identity, survey.attack.generator.identity, survey.edits),
     }
     return Family.of(survey.rows.examples, source, columns, **about) if any(columns["edits"]) else None
 

@@ -70,7 +70,7 @@ class Transfer(Judged):
 
 
 def pairs_digest(pairs: Generate, results: Results) -> str:
-    return digest(pairs.rows, [case.edits for case in results[pairs]])
+    return digest(pairs.rows.identity, [case.edits for case in results[pairs]])
 
 
 def _collect(inputs: Inputs, stage: PredictPairs, verdicts: Verdicts | None, results: Results) -> Transfer | None:

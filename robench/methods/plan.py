@@ -141,7 +141,7 @@ class Plan:
             ],
             method.generator and inputs.generator(for_training(method.generator)).identity,
             self.sampler and "embeddings" in self.sampler.traits.needs and inputs.checkpoint(inputs.suite.encoder),
-            [inputs.pool, inputs.for_seed(1).pool] if self.uses_pool else None,
+            [inputs.pool.identity, inputs.for_seed(1).pool.identity] if self.uses_pool else None,
             self._other_inputs(inputs),
             self._reviewed(inputs),
             self.follows and self.follows.identity(inputs),

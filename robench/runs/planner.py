@@ -46,10 +46,11 @@ class Planner:
         """The same for runs that may be compared: one base model, the same rows, measured in the same way."""
         inputs, suite, base = self.inputs, self.inputs.suite, self.inputs.base
         return digest(
-            inputs.model.identity if inputs.model else [inputs.untrained, suite.base and suite.base.training],
+            inputs.model.identity if inputs.model else [inputs.untrained.identity, suite.base and suite.base.training],
             [base.outputs, suite.labels, suite.max_length, self.precision],
             suite.train and portable(suite.train.model_dump(mode="json", include=_DECIDES_THE_POOL)),
             [[planned.key, planned.settings] for planned in self.measurements(base, "") if planned.settings],
+            *filter(None, [inputs.sets.pins.get("train")]),
         )
 
     def run(self, plan: Plan, seed: int | None) -> "Run":

@@ -74,7 +74,7 @@ class Inputs:
         self._victim: Checkpoint | None = None
         self._pool: Rows | None = None
         self._pools: dict[int, Rows] = {}
-        self.sets = load_sets(self.suite, self._wanted_sets(trains), problems)
+        self.sets = load_sets(self.suite, self._wanted_sets(trains), problems, job.measured[0])
         self.main, self.main_source = job.measured[0], job.suite.sources[job.measured[0]]
         self._fixed_rows: dict[int, Rows] = {}
         self.model: ModelSource | None = None

@@ -45,7 +45,14 @@ class Untrained:
 
     @property
     def key(self) -> str:
-        return digest(self.start, self.network, self.layers, self.rows, self.outputs, self.max_length)
+        return self._digest(self.rows.key)
+
+    @property
+    def identity(self) -> str:
+        return self._digest(self.rows.identity)
+
+    def _digest(self, rows: str) -> str:
+        return digest(self.start, self.network, self.layers, rows, self.outputs, self.max_length)
 
     def network_and_tokenizer(self) -> tuple["Network", "Tokenizer"]:
         from robench.models.starts import new_network
