@@ -101,6 +101,7 @@ def fetch(
     choices += [plan.method.generator for plan in choose_methods(loaded, [], {}, {})]
     choices += [Choice.parse(given, "The generator") for given in listed(generator)]
     recipes = [choice.bind(registry.generators)() for choice in choices if choice]
+    attacks = recipes[: len(loaded.attacks)]
     needs = {need for recipe in recipes for need in recipe.needs}
     names = [loaded.model or (loaded.base.start if loaded.base else "")]
     if Path(names[0]).is_file():
@@ -110,7 +111,7 @@ def fetch(
         checkpoints = [find_checkpoint(name) for name in names]
         if loaded.tokenizer:
             _fetch_model(find_tokenizer(loaded.tokenizer), to / "models")
-        ready = prepare_judge(loaded, find_checkpoint, checkpoints) if loaded.attacks else None
+        ready = prepare_judge(loaded, attacks, find_checkpoint, checkpoints) if attacks else None
         for checkpoint in filter(None, [*checkpoints, *((ready.model, ready.fluency_lm) if ready else ())]):
             _fetch_model(checkpoint, to / "models")
     # The lexicons are small, so all of them come, whichever generator is used there.

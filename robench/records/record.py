@@ -20,6 +20,8 @@ from robench.records.format_1 import migrate
 from robench.registry import measurements
 
 FORMAT = 2
+METHOD_SECONDS = "method"
+"""Among the timings: those of all stages that turned the base model into the run's."""
 _OFTEN_EQUAL = ("ids", "groups", "levels", "judge")
 """Where one repeats an earlier measurement's, the file has that measurement's key in its place."""
 Kind = TypeVar("Kind", bound=Outcomes)

@@ -15,7 +15,7 @@ from robench.engine.stage import Stage, Training, in_order
 from robench.evaluation.packing import ID_DIGITS
 from robench.hashing import source_version
 from robench.notes import note
-from robench.records.record import Environment, GeneratorInfo, Named, PoolInfo, Record, Round
+from robench.records.record import METHOD_SECONDS, Environment, GeneratorInfo, Named, PoolInfo, Record, Round
 from robench.runs.planner import Run
 from robench.stages.generate import Generate, Generator, for_training
 from robench.stages.inputs import Inputs
@@ -111,6 +111,8 @@ class Execution:
         timings: dict[str, float] = defaultdict(float)
         for stage in in_order(run.stages):
             timings[stage.kind] += executor.seconds(stage)
+        of_base = {stage.key for stage in in_order([base])} if isinstance(base := inputs.base.weights, Stage) else set()
+        timings[METHOD_SECONDS] = sum(executor.seconds(one) for one in in_order(run.making) if one.key not in of_base)
         measured = {planned.key: outcomes for planned in run.measurements if (outcomes := planned.collect(executor))}
         generator, pool = run.plan.method.generator, run.trainings[0].pool if run.trainings else None
         record = Record(

@@ -92,7 +92,11 @@ class Inputs:
             judged = [method.generator for method in methods if method.generator and method.edit_labels == "judged"]
             if not all(generator.recipe.keeps_label for generator in [*self.attacks, *self._ready(judged)]):
                 consulted = [model for generator in self._generators.values() for model in generator.models.values()]
-                self.judge = prepare_judge(self.suite, self.checkpoint, [*filter(None, [self._victim]), *consulted])
+                recipes, involved = (
+                    [attack.recipe for attack in self.attacks],
+                    [*filter(None, [self._victim]), *consulted],
+                )
+                self.judge = prepare_judge(self.suite, recipes, self.checkpoint, involved)
         with problems.noting():
             self._check_language()
 

@@ -14,6 +14,8 @@ from robench.data.rows import Example
 from robench.engine.executor import Given
 from robench.engine.stage import MODEL_CODE, Results
 from robench.errors import InputError, listing
+from robench.generators.parts import Recipe
+from robench.generators.proposers import MISSPELLINGS
 from robench.hashing import digest
 from robench.judges import Judge, Pair, verdict_of
 from robench.judges.inference import CLASSES, MODELS
@@ -108,7 +110,15 @@ def chosen_judge(suite: Suite) -> Choice | None:
     return Choice(name="nli" if _is_inference(suite) else "entailment", **suite.judge.parameters)
 
 
-def prepare_judge(suite: Suite, find: Callable[[str], Checkpoint], involved: Sequence[Checkpoint]) -> ReadyJudge | None:
+def _default_models(choice: Choice, attacks: Sequence[Recipe]) -> Sequence[str]:
+    """The first takes a misspelling for a change of meaning, and the second does not."""
+    misspells = any(MISSPELLINGS in recipe.sources for recipe in attacks)
+    return MODELS[::-1] if misspells and choice.name == "entailment" else MODELS
+
+
+def prepare_judge(
+    suite: Suite, attacks: Sequence[Recipe], find: Callable[[str], Checkpoint], involved: Sequence[Checkpoint]
+) -> ReadyJudge | None:
     """`involved` holds the victim and every model that a generator consults."""
     if not (asked := chosen_judge(suite)):
         return None
@@ -120,7 +130,8 @@ def prepare_judge(suite: Suite, find: Callable[[str], Checkpoint], involved: Seq
         raise InputError(f"The judge {choice.name} needs pairs labelled {listing(CLASSES)}. Use judge=entailment.")
     model = None
     if judge.model:
-        names = MODELS if judge.model == MODELS[0] and "model" not in asked.parameters else [judge.model]
+        is_default = judge.model == MODELS[0] and "model" not in asked.parameters
+        names = _default_models(choice, attacks) if is_default else [judge.model]
         model = next(
             (named for named in map(find, names) if not any(share_weights(named, other) for other in involved)), None
         )
