@@ -1,5 +1,5 @@
 summary: A demonstration on NLI rows made from templates. Needs neither datasets nor NLTK data.
-notice: These rows are made from templates, and have a small vocabulary. Gains on real text are in docs/methods.md.
+notice: These rows are made from templates, and have a small vocabulary. Gains on real text are on the leaderboard.
 labels: [entailment, neutral, contradiction]
 model: cross-encoder/nli-MiniLM2-L6-H768
 masked_lm: distilbert/distilroberta-base

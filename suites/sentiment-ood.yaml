@@ -116,9 +116,16 @@ presets:
   laptop:
     pins: sentiment-ood
     # These two must be downloaded by hand, so the mean out of domain is given without them.
-    tests: {fiqa: {domain: other}, stock-tweets: {domain: other}}
-    attack: {rows: 500, family_rows: 100}
+    tests: &by-hand {fiqa: {domain: other}, stock-tweets: {domain: other}}
+    attack: &sizes {rows: 500, family_rows: 100}
     attacked_rows: 100
+  # A table of their own, since each further method widens the correction behind the headline's ranks.
+  ablations:
+    pins: sentiment-ood
+    tests: *by-hand
+    attack: *sizes
+    attacks: [standard]
+    agreement: {rows: 0}
   smoke:
     notice: The smoke preset proves the wiring. Its figures are too few to compare methods by.
     base: {rows: 2000, training: {steps: 100, batch_size: 16, warmup_steps: 10}}

@@ -9,17 +9,17 @@ import click
 import pytest
 import tiny
 
+import robench
 from robench.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-OWN_FILES = "--model ./checkpoint --data reviews.csv --text text --label label --out edits.jsonl"
 
 
 def blocks(page):
     """The robench commands of each shell block, without the program's name."""
     for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL):
-        lines = [shlex.split(line.replace(" ... ", f" {OWN_FILES} "), comments=True) for line in block.splitlines()]
+        lines = [shlex.split(line, comments=True) for line in block.splitlines()]
         yield [line[1:] for line in lines if line[:1] == ["robench"]]
 
 
@@ -78,4 +78,11 @@ def test_two_checkpoints_are_compared(follow, model, folders, write_csv):
 
 def test_the_published_records_are_compared(follow):
     shutil.copytree(ROOT / "leaderboard", "leaderboard")
-    assert "mnli-matched" in follow("docs/reports.md", "compare clean-control")
+    assert "tweeteval" in follow("docs/reports.md", "compare clean-control")
+
+
+def test_the_tutorials_method_is_one(suite):
+    (method,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+    Path("mine.yaml").write_text(method)
+    *_, control, mine = robench.run(suite, baseline="mine.yaml").records
+    assert (mine.name, mine.control_id) == ("mine", control.method_id) and mine.rounds[0].edits_trained_on

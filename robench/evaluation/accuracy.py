@@ -152,8 +152,9 @@ def predictions(inputs: Inputs, model: Model, who: str) -> list[Measurement]:
                 for column in filter(None, [source.group, source.cells, *source.slices])
             ]
             collect = partial(_collect, name, stage, source, source.classes(inputs.suite.labels))
-            planned.append(Measurement(f"set:{name}", [stage], collect, pinned or [rows, rule, tags]))
-        elif pinned:
+            settings: object = pinned if pins else [rows, rule, tags]
+            planned.append(Measurement(f"set:{name}", [stage], collect, settings))
+        elif pins:
             planned.append(Measurement(f"set:{name}", [], lambda _: None, pinned))
     return planned
 

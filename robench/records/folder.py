@@ -26,10 +26,11 @@ def usual_folders() -> list[Path]:
     return sorted(written, key=written.__getitem__, reverse=True) or [Path("results")]
 
 
-def record_path(folder: Path, suite: str, preset: str, name: str, seed: int | None, run_id: str) -> Path:
-    def slug(text: str) -> str:
-        return re.sub(r"\W+", "-", text).strip("-")[:60] or "x"
+def slug(text: str) -> str:
+    return re.sub(r"\W+", "-", text).strip("-")[:60] or "x"
 
+
+def record_path(folder: Path, suite: str, preset: str, name: str, seed: int | None, run_id: str) -> Path:
     stem = slug(name) if seed is None else f"{slug(name)}-seed{seed}"
     return folder / "records" / slug(suite) / slug(preset) / f"{stem}-{run_id[:8]}.json"
 

@@ -1,6 +1,6 @@
 """What the records show, in sentences that say no more than the paired intervals do."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -21,36 +21,46 @@ METHOD = (
 
 
 class Gain(NamedTuple):
-    name: str
+    subject: str
+    place: str
     estimate: Estimate
 
 
 Gains = Callable[[ResultTable, int], list[Gain]]
 """A table's gains, with intervals that are corrected for so many comparisons."""
-
-
 ColumnOf = Callable[[ResultTable], Column | None]
 
 
-def _name(subject: str, table: ResultTable) -> str:
+class Question(NamedTuple):
+    text: str
+    measures: dict[str, Gains]
+    is_ablation: bool = False
+    """Whether an overview answers it from every table, and not from each suite's leading one."""
+
+
+def _place(table: ResultTable) -> str:
     record = table.example
     notes = ([] if record.preset == "laptop" else [record.preset]) + assignments(record.changes)
-    return f"{subject} on {record.suite}" + (f" ({', '.join(notes)})" if notes else "")
+    return record.suite + (f" ({', '.join(notes)})" if notes else "")
 
 
-def _over_controls(column_of: ColumnOf, with_edits: bool = True) -> Gains:
-    def gain(method: MethodResults, table: ResultTable, column: Column, comparisons: int) -> Gain | None:
-        control = table.control(method)
-        if not control or method.collapsed or control.collapsed or len(method.paired_seeds(control)) < 2:
-            return None
-        ahead, behind = (control, method) if metrics[column.metric].traits.better == "lower" else (method, control)
-        estimate = ahead.minus(behind, column, comparisons)
-        return Gain(_name(method.name, table), estimate) if estimate else None
+def _over_control(method: MethodResults, table: ResultTable, column: Column, comparisons: int) -> Estimate | None:
+    control = table.control(method)
+    if not control or method.collapsed or control.collapsed or len(method.paired_seeds(control)) < 2:
+        return None
+    ahead, behind = (control, method) if metrics[column.metric].traits.better == "lower" else (method, control)
+    return ahead.minus(behind, column, comparisons)
 
+
+def _over_controls(column_of: ColumnOf, trainer: str | None = None) -> Gains:
     def gains(table: ResultTable, comparisons: int) -> list[Gain]:
         column = column_of(table)
-        methods = [method for method in table.methods if bool(method.first.method.generator) == with_edits]
-        return list(filter(None, (gain(method, table, column, comparisons) for method in methods))) if column else []
+        return [
+            Gain(method.name, _place(table), estimate)
+            for method in table.methods
+            if column and trainer in (None, method.first.method.trainer.name)
+            if (estimate := _over_control(method, table, column, comparisons))
+        ]
 
     return gains
 
@@ -59,7 +69,7 @@ def _over_random(column_of: ColumnOf) -> Gains:
     def gains(table: ResultTable, comparisons: int) -> list[Gain]:
         column = column_of(table)
         return [
-            Gain(_name(effect.choice, table), effect.difference)
+            Gain(effect.choice, _place(table), effect.difference)
             for effect in (effects(table, column, comparisons) if column else [])
             if (effect.axis, effect.against) == ("sampler", "random") and effect.seeds > 1
         ]
@@ -67,84 +77,152 @@ def _over_random(column_of: ColumnOf) -> Gains:
     return gains
 
 
-def _under_attack(metric: str) -> ColumnOf:
-    return lambda table: Column("", metric, (key,)) if (key := table.example.headline_attack) else None
+def _headline(metric: str) -> ColumnOf:
+    return lambda table: table.headline[0] if table.headline[0].metric == metric else None
 
 
-def _under_other_attack(metric: str) -> ColumnOf:
-    return lambda table: Column("", metric, (key,)) if (key := table.example.other_attack) else None
+def _flips(table: ResultTable) -> Column | None:
+    return Column("", "flip-rate", (key,)) if (key := table.example.other_attack) else None
+
+
+def _transfer(table: ResultTable) -> Column | None:
+    keys = tuple(table.example.of_type(Transfer))
+    return Column("", "transfer-flip-rate", keys) if table.example.other_attack else None
+
+
+def _in_domain(table: ResultTable) -> Column:
+    return next(column for column in table.headline if column.keys == (table.example.main_key,))
 
 
 def _out_of_domain(table: ResultTable) -> Column | None:
     return next((column for column in table.headline if column.title == OUT_OF_DOMAIN), None)
 
 
-def _agreement(table: ResultTable) -> Column:
-    return Column("", "kendall-tau", tuple(table.example.of_type(Agreement))[:1])
+def _agreement(metric: str) -> ColumnOf:
+    return lambda table: Column("", metric, tuple(table.example.of_type(Agreement))[:1])
 
 
-QUESTIONS: dict[str, list[tuple[str, Gains, str]]] = {
-    "Does training on counterfactuals beat its control?": [
-        ("In robust accuracy", _over_controls(_under_attack("robust-accuracy")), "percent"),
-        ("In after-attack accuracy", _over_controls(_under_other_attack("after-attack-accuracy")), "percent"),
-        ("Out of domain", _over_controls(_out_of_domain), "percent"),
-    ],
-    "Does any sampler beat a random draw?": [
-        ("In robust accuracy", _over_random(_under_attack("robust-accuracy")), "percent"),
-        ("In after-attack accuracy", _over_random(_under_other_attack("after-attack-accuracy")), "percent"),
-        ("Out of domain", _over_random(_out_of_domain), "percent"),
-    ],
-    "How much of the gain on fixed pairs survives a fresh attack?": [
-        (
-            "In flips of the pairs made against the base model",
-            _over_controls(lambda table: Column("", "transfer-flip-rate", tuple(table.example.of_type(Transfer)))),
-            "percent",
-        ),
-        ("In flips under a fresh attack", _over_controls(_under_other_attack("flip-rate")), "percent"),
-    ],
-    "Do explanations become more consistent?": [("In Kendall's tau", _over_controls(_agreement), "number")],
-    "Do the methods that make no edits beat their control?": [
-        ("In robust accuracy", _over_controls(_under_attack("robust-accuracy"), with_edits=False), "percent"),
-        ("Out of domain", _over_controls(_out_of_domain, with_edits=False), "percent"),
-    ],
+_ROBUSTNESS: dict[str, ColumnOf] = {
+    "In robust accuracy": _headline("robust-accuracy"),
+    "In after-attack accuracy": _headline("after-attack-accuracy"),
+    "Out of domain": _out_of_domain,
 }
+_FLIPS = {"In flips of the pairs made against the base model": _transfer, "In flips under a fresh attack": _flips}
+_TAU = "In Kendall's tau"
+QUESTIONS = [
+    Question("Which methods beat their control?", {title: _over_controls(of) for title, of in _ROBUSTNESS.items()}),
+    Question("What do they cost?", {"In accuracy": _over_controls(_in_domain)}),
+    Question(
+        "Does Luu's method, training on a sample and its edits, beat its control? With which edits?",
+        {title: _over_controls(of, trainer="augment") for title, of in (_ROBUSTNESS | _FLIPS).items()},
+        is_ablation=True,
+    ),
+    Question(
+        "Does any sampler beat a random draw?",
+        {title: _over_random(of) for title, of in _ROBUSTNESS.items()},
+        is_ablation=True,
+    ),
+    Question(
+        "Do explanations become more consistent?",
+        {
+            _TAU: _over_controls(_agreement("kendall-tau")),
+            "In top-k agreement": _over_controls(_agreement("top-k-agreement")),
+        },
+    ),
+]
+
+
+def _names(decided: Sequence[Gain], asked: Sequence[Gain]) -> str:
+    places, tried = defaultdict(list), Counter(gain.subject for gain in asked)
+    for gain in decided:
+        places[gain.subject].append(gain.place)
+    return ", ".join(
+        escape(f"{subject} on " + (f"all {len(own)}" if 2 < len(own) == tried[subject] else " and ".join(own)))
+        for subject, own in places.items()
+    )
 
 
 def _answer(gains: list[Gain], unit: str) -> str:
     def among(count: int) -> str:
         return f" in {count} of {len(gains)} comparisons" if len(gains) > 1 else ""
 
-    def span(lows: Iterable[float], highs: Iterable[float]) -> str:
-        return f"{number(min(lows), unit, signed=True)} to {number(max(highs), unit, signed=True)}"
+    def span(values: Sequence[float]) -> str:
+        return f"{number(min(values), unit, signed=True)} to {number(max(values), unit, signed=True)}"
 
     points, parts = " points" if unit == "percent" else "", []
     better = [gain for gain in gains if gain.estimate.low > 0]
     worse = [gain for gain in gains if gain.estimate.high < 0]
     for verdict, decided in (("better", better), ("worse", worse)):
         if values := [gain.estimate.value for gain in decided]:
-            size = span(values, values) if decided[1:] else cell(decided[0].estimate, unit, signed=True)
-            names = ", ".join(escape(gain.name) for gain in decided)
-            parts.append(f"**{verdict}**{among(len(decided))}, by {size}{points}, for {names}")
-    if unsure := [gain.estimate for gain in gains if gain not in better + worse]:
-        gain, loss = number(max(one.high for one in unsure), unit), number(-min(one.low for one in unsure), unit)
-        parts.append(f"**cannot tell**{among(len(unsure))}: no gain above {gain}{points}, and no loss above {loss}")
+            size = span(values) if decided[1:] else cell(decided[0].estimate, unit, signed=True)
+            parts.append(f"**{verdict}**{among(len(decided))}, by {size}{points}, for {_names(decided, gains)}")
+    if unsure := [gain for gain in gains if gain not in better + worse]:
+        gain = number(max(one.estimate.high for one in unsure), unit)
+        loss = number(-min(one.estimate.low for one in unsure), unit)
+        names = escape(", ".join(dict.fromkeys(one.subject for one in unsure)))
+        parts.append(
+            f"**cannot tell**{among(len(unsure))}, for {names}: no gain above {gain}{points}, and no loss above {loss}"
+        )
     return "; ".join(parts)
 
 
-def findings(tables: Sequence[ResultTable]) -> list[str]:
-    """Markdown blocks. Tables that are not fit to compare methods by are left out, and so are unasked questions."""
-    fit = [
+def _advice(table: ResultTable) -> str | None:
+    """The best method that beats its control, and the best that does so by training alone."""
+    column = table.headline[0]
+    compared = [method for method in table.methods if _over_control(method, table, column, 1)]
+    gains = {method: _over_control(method, table, column, len(compared)) for method in compared}
+    gaining = [method for method, gain in gains.items() if gain and gain.low > 0]
+    if not gaining:
+        return "no method can be shown to beat its control" if compared else None
+
+    def described(method: MethodResults) -> str:
+        return f"**{escape(method.name)}**, {cell(gains[method], signed=True)}"
+
+    best, undefended = gaining[0], [method for method in compared if not method.first.method.defences]
+    parts = [f"{described(best)} points of {column.title.lower()} over its control"]
+    if equals := [one.name for one in gaining[1:] if table.ranks.get(one) == table.ranks.get(best)]:
+        parts.append(f"It shares its rank with {escape(', '.join(equals))}")
+    if undefended and best not in undefended:
+        trained = next((described(method) for method in gaining if method in undefended), "none can be shown to gain")
+        parts.append(f"Without a defence: {trained}")
+    return ". ".join(parts)
+
+
+def _fit(tables: Iterable[ResultTable]) -> list[ResultTable]:
+    return [
         table
         for table in tables
         if table.example.preset != "smoke" and not table.example.validation_only
         if not table.backdoor or table.backdoor.learnt
     ]
+
+
+def _gains(gains_of: Gains, tables: Sequence[ResultTable]) -> list[Gain]:
+    """A comparison that two tables of a suite share counts once."""
+    distinct: dict[tuple[str, str, Estimate], tuple[ResultTable, int]] = {}
+    for table in tables:
+        for index, gain in enumerate(gains_of(table, 1)):
+            distinct.setdefault((table.example.suite, gain.subject, gain.estimate), (table, index))
+    counts = Counter(suite for suite, _, _ in distinct)
+    corrected = {table: gains_of(table, counts[table.example.suite] or 1) for table in tables}
+    return [corrected[table][index] for table, index in distinct.values()]
+
+
+def findings(tables: Sequence[ResultTable], leads: Sequence[ResultTable] | None = None) -> list[str]:
+    """Markdown blocks. Tables that are not fit to compare methods by are left out, and so are unasked questions."""
+    main = _fit(leads or tables)
+    every = list(dict.fromkeys([*main, *_fit(tables)]))
+    answers = {
+        "Which method should I use?": {f"On {escape(_place(table))}": _advice(table) for table in main},
+    }
+    for question in QUESTIONS:
+        answers[question.text] = {
+            title: _answer(gains, "number" if title == _TAU else "percent")
+            for title, gains_of in question.measures.items()
+            if (gains := _gains(gains_of, every if question.is_ablation else main))
+        }
     lines = []
-    for question, measures in QUESTIONS.items():
-        answers = []
-        for title, gains_of, unit in measures:
-            counts = Counter(table.example.suite for table in fit for _ in gains_of(table, 1))
-            if gains := [gain for table in fit for gain in gains_of(table, counts[table.example.suite] or 1)]:
-                answers.append(f"  - {title}: {_answer(gains, unit)}.")
-        lines += [f"- {question}", *answers] if answers else []
+    for text, parts in answers.items():
+        if any(parts.values()):
+            lines += [f"- {text}", *(f"  - {title}: {answer}." for title, answer in parts.items() if answer)]
     return ["## What the intervals support", "\n".join(lines), METHOD] if lines else []

@@ -3,7 +3,8 @@
 from collections import Counter
 from statistics import median
 
-from robench.evaluation.outcomes import Section
+from robench.evaluation.agreement import Agreement
+from robench.evaluation.outcomes import Column, Section
 from robench.reporting.ablation import effects
 from robench.reporting.formats import ABSENT, Grid, cell, number
 from robench.reporting.frame import Frame
@@ -29,21 +30,60 @@ def by_set(frame: Frame) -> Grid:
     return [["Method", *names], *rows]
 
 
+def _rank(table: ResultTable, method: MethodResults) -> str:
+    return "collapsed" if method.collapsed else str(table.ranks.get(method, "none"))
+
+
+def _gain(frame: Frame, method: MethodResults) -> str:
+    if control := frame.table.control(method):
+        return cell(frame.estimate(HEADLINE, frame.table.headline[0].title, method.name, control.name), signed=True)
+    return "not run" if method.first.control_id else ""
+
+
+def minutes(method: MethodResults) -> str:
+    if method.minutes is None:
+        return "" if method.is_untrained else ABSENT
+    return f"{method.minutes:,.0f}" if method.minutes >= 1 else "under 1"
+
+
 def headline(frame: Frame, narrow: bool = False) -> Grid:
     """In the `narrow` form, only the first figure and its gain have their intervals."""
     table, (first, *others) = frame.table, (column.title for column in frame.table.headline)
     grid = [["Rank", "Method", "Seeds", first, "Against control", *others]]
     for method in table.methods:
-        if control := table.control(method):
-            gain = cell(frame.estimate(HEADLINE, first, method.name, control.name), signed=True)
-        else:
-            gain = "not run" if method.first.control_id else ""
-        rank = "collapsed" if method.collapsed else str(table.ranks.get(method, "none"))
         seeds = "" if method.is_untrained else "1 only" if len(method.runs) == 1 else str(len(method.runs))
         score, *figures = (cell(frame.estimate(HEADLINE, title, method.name)) for title in (first, *others))
-        name = shown_name(table, method)
-        grid.append([rank, name, seeds, score, gain, *(figure.split()[0] if narrow else figure for figure in figures)])
+        figures = [figure.split()[0] for figure in figures] if narrow else figures
+        grid.append([_rank(table, method), shown_name(table, method), seeds, score, _gain(frame, method), *figures])
     return grid
+
+
+def overview(frame: Frame) -> Grid:
+    """Without the controls, and with an interval for the gain alone."""
+    table, titles = frame.table, [column.title for column in frame.table.headline[:3]]
+    if table.methods == [table.untrained]:
+        return [titles, [cell(frame.estimate(HEADLINE, title, table.methods[0].name)) for title in titles]]
+    grid = [["Rank", "Method", titles[0], "Against control", *titles[1:], "Minutes"]]
+    for method in table.featured:
+        name = shown_name(table, method) + (" (1 seed)" if len(method.runs) == 1 and not method.is_untrained else "")
+        score, *figures = (cell(frame.estimate(HEADLINE, title, method.name)).split()[0] for title in titles)
+        grid.append([_rank(table, method), name, score, _gain(frame, method), *figures, minutes(method)])
+    return grid
+
+
+def beside_headline(table: ResultTable) -> Grid:
+    """Luu's own measures, and what each method took."""
+    record, columns = table.example, []
+    if attack := record.other_attack or record.headline_attack:
+        columns.append(Column(f"Flip rate, {record.outcomes[attack].name or 'worst case'}", "flip-rate", (attack,)))
+    for key, agreement in list(record.of_type(Agreement).items())[:1]:
+        columns.append(Column("Kendall tau", "kendall-tau", (key,)))
+        columns.append(Column(f"Top-{agreement.k} agreement", "top-k-agreement", (key,)))
+    grid = [["Method", *(column.title for column in columns), "Minutes"]]
+    for method in table.methods:
+        figures = (cell(method.estimate(column), column.unit) for column in columns)
+        grid.append([shown_name(table, method), *figures, minutes(method)])
+    return grid if any(method.minutes is not None for method in table.methods) else [row[:-1] for row in grid]
 
 
 def details(frame: Frame, section: Section) -> Grid:
@@ -110,31 +150,11 @@ def all_details(frame: Frame) -> list[tuple[Section, Grid]]:
     return [(section, grid) for section, grid in grids if len(grid) > 1]
 
 
-def models(frames: list[Frame]) -> list[tuple[Frame, Grid]]:
-    """Models as they came, wherever several were measured on the same rows. The best in the first column is first."""
-    groups: dict[str, dict[str, Frame]] = {}
-    for frame in frames:
-        if frame.table.untrained:
-            record = frame.table.untrained.first
-            rows = {key: rows.rows_digest for key, rows in record.sets.items() if rows.name != "validation"}
-            place = [
-                record.suite,
-                record.preset,
-                record.environment.precision,
-                sorted(record.changes_besides_model.items()),
-                rows,
-            ]
-            groups.setdefault(repr(place) if rows else "", {}).setdefault(record.base_model.digest, frame)
-    grids: list[tuple[Frame, Grid]] = []
-    for group in (list(group.values()) for place, group in groups.items() if place and len(group) > 1):
-        names = [rows.name for rows in group[0].table.example.sets.values() if rows.name != "validation"]
-        columns = [("Accuracy", name) for name in names]
-        records = [frame.table.example for frame in group]
-        tests = {attack.rows_digest for record in records for attack in record.attacks.values() if attack.keeps_label}
-        if len(tests) == 1:
-            columns.insert(0, (HEADLINE, "Robust accuracy"))
-        figures = [(frame, [frame.estimate(*column, "untrained") for column in columns]) for frame in group]
-        figures.sort(key=lambda pair: -pair[1][0].value if pair[1][0] else 0)
-        lines = [[frame.table.example.base_model.name, *map(cell, estimates)] for frame, estimates in figures]
-        grids.append((group[0], [["Model", *(title for _, title in columns)], *lines]))
-    return grids
+def models(frame: Frame) -> Grid:
+    """Of a table of models."""
+    table, titles = frame.table, [column.title for column in frame.table.headline[:3]]
+    rows = [
+        [_rank(table, model), model.name, *(cell(frame.estimate(HEADLINE, title, model.name)) for title in titles)]
+        for model in table.methods
+    ]
+    return [["Rank", "Model", *titles], *rows]

@@ -5,79 +5,25 @@ from collections.abc import Iterable
 from difflib import unified_diff
 from itertools import islice
 from pathlib import Path
-from textwrap import shorten
 
-from robench.config.base import assignments
 from robench.errors import CheckFailed, InputError
 from robench.files import check_output, read_text, remove, write_text
-from robench.hashing import digest
 from robench.records.record import Record
 from robench.reporting import grids, plots
-from robench.reporting.findings import findings
-from robench.reporting.formats import code_block, escape, markdown_table, printable, terminal_table
+from robench.reporting.formats import printable, terminal_table
 from robench.reporting.frame import Frame
+from robench.reporting.markdown import MARK, PAGES, Pages
 from robench.reporting.plots import Plot
-from robench.reporting.remarks import commands, remarks, setting
+from robench.reporting.remarks import remarks, setting
 from robench.reporting.tables import ResultTable, tables
 
-MARK = "<!-- Written by `robench leaderboard` from the records. Edits here are overwritten. -->"
 FOREWORD = "foreword.md"
-PREAMBLE = """## How to read the tables
-
-- **Robust accuracy** is the share of rows that a model gets right, and keeps right under the worst combination found
-  of up to three edits that keep the label, such as typos. No method trains on the **unseen families** of edits.
-- **After-attack accuracy** is the same under an attack whose edits can change the label, so it understates robustness.
-- **Judged valid** is the share of flips whose edit keeps the label in an independent model's view, which can be wrong.
-  The **perplexity ratio** is 1 for an edit as fluent as its original, and higher for a worse one.
-- A method's **control** is trained on the same rows, without edits or a loss of its own, for the same steps.
-- Rates are in percent, with 95% intervals. Differences are paired. An interval from one seed covers the choice of
-  test rows alone, and not the luck of training.
-- Methods share a **rank** unless a paired interval, corrected for the number of pairs, tells them apart. A model
-  that has collapsed to one class has none, and neither has a method with one seed.
-- The **smallest detectable difference** is the true difference that a column would show four times in five."""
-
-
-def _table(frame: Frame, pictures: str) -> list[str]:
-    table, record = frame.table, frame.table.example
-    title = ", ".join([record.suite, record.preset, *assignments(record.changes)])
-    blocks = [f"## {escape(shorten(title, 70, placeholder=' …'))}", escape(setting(table))]
-    blocks += [
-        *(f"> {escape(remark)}" for remark in remarks(table)),
-        markdown_table(grids.headline(frame, narrow=True)),
-    ]
-    blocks += [code_block("\n".join(commands(table))) if commands(table) else "", pictures]
-    if len(ablation := grids.ablation(table)) > 1:
-        blocks += ["### Each axis, with the others held equal", markdown_table(ablation)]
-    blocks += ["<details><summary>All figures, with their intervals</summary>"]
-    for section, grid in grids.all_details(frame):
-        blocks += [f"### {escape(section.heading)}", section.explanation, markdown_table(grid)]
-    return [*blocks, "</details>"]
 
 
 def render(records: Iterable[Record], folder: Path) -> dict[str, str | Plot]:
-    """The page and its plots, by their paths."""
-    files: dict[str, str | Plot] = {}
-    frames = [Frame(table) for table in tables(records)]
-
-    def pictures(stem: str, drawn: Iterable[Plot]) -> str:
-        paths = {f"plots/{stem}-{number}.svg": plot for number, plot in enumerate(drawn, 1)}
-        files.update(paths)
-        return "\n".join(f"![{re.sub(r'[^A-Za-z0-9 ]', ' ', plot.name)}]({path})" for path, plot in paths.items())
-
+    """The pages and their plots, by their paths."""
     foreword = read_text(path) if (path := folder / FOREWORD).is_file() else ""
-    blocks = [MARK, "# Leaderboard", "\n".join(foreword.strip().splitlines())]
-    blocks += [*findings([frame.table for frame in frames]), PREAMBLE]
-    for frame, grid in grids.models(frames):
-        record = frame.table.example
-        blocks += [f"## Models without training: {escape(record.suite)}, {escape(record.preset)}"]
-        blocks += [markdown_table(grid), "Each model has a table of its own below, with its command."]
-    for frame in frames:
-        record = frame.table.example
-        stem = digest(record.suite, record.preset, record.table_id, record.base_model)[:8]
-        blocks += _table(frame, pictures(stem, plots.of_table(frame)))
-    if swept := pictures("sweep", plots.of_sweeps(frames)):
-        blocks += ["## Swept settings", swept]
-    return {"README.md": "\n\n".join(filter(None, blocks)) + "\n", **files}
+    return Pages(tables(records), "\n".join(foreword.strip().splitlines())).files
 
 
 def for_terminal(table: ResultTable) -> str:
@@ -105,6 +51,7 @@ def write(records: Iterable[Record], folder: Path) -> Path:
     page, files = page_in(folder), {folder / name: content for name, content in render(records, folder).items()}
     for path in files:
         check_output(path, _is_ours)
+    linked = {folder / name for name in re.findall(rf"\]\(({PAGES}/[\w-]+\.md)\)", _written(page))}
     for path, content in files.items():
         if isinstance(content, str):
             write_text(path, content)
@@ -113,7 +60,10 @@ def write(records: Iterable[Record], folder: Path) -> Path:
 
             write_text(path, draw(content))
     for path in set(folder.glob("plots/*.svg")) - set(files):
-        if re.fullmatch(r"([0-9a-f]{8}|sweep)-\d+", path.stem) and plots.MARK in _written(path):
+        if re.fullmatch(r"([0-9a-f]{8}|sweep)-\d+|.+-overview", path.stem) and plots.MARK in _written(path):
+            remove(path)
+    for path in linked - set(files):
+        if _written(path).startswith(MARK):
             remove(path)
     return page
 

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Sequence
+from itertools import product
 from typing import Literal, NamedTuple
 
 from robench.evaluation.outcomes import Section
 from robench.hashing import digest
 from robench.reporting.ablation import sweeps
 from robench.reporting.frame import Frame
+from robench.reporting.tables import HEADLINE
 from robench.stats.intervals import Estimate
 
 MARK = "<!-- Written by robench. -->"
@@ -58,6 +60,18 @@ def differences(frame: Frame, title: str, section: Section) -> Plot | None:
                 if gain := frame.estimate(section.heading, column.title, method.name, other.name):
                     points.append(Point(column.title, gain, group=f"{method.name} − {other.name}"))
     return Plot("forest", "Differences", title, "", points) if points else None
+
+
+def overview(frame: Frame) -> Plot | None:
+    """The gains in the first two headline figures, a line for each method."""
+    table, points = frame.table, []
+    for column, method in product(table.headline[:2], table.featured):
+        if (control := table.control(method)) and (
+            gain := frame.estimate(HEADLINE, column.title, method.name, control.name)
+        ):
+            points.append(Point(method.name, gain, group=column.title))
+    title = f"{table.example.suite}: points over the control, with 95% intervals"
+    return Plot("forest", f"Gains on {table.example.suite}", title, "", points) if points else None
 
 
 def _trade_off(frame: Frame) -> Plot | None:

@@ -11,21 +11,23 @@ from robench.samplers import same_samplers
 DEFENDED = "†"
 
 
-def setting(table: ResultTable) -> str:
+def setting(table: ResultTable, in_full: bool = True) -> str:
+    """In brief, it names the attack of the headline alone."""
     record = table.example
-    parts = [f"Base model: {record.base_model.name}."]
-    if attacks := list(record.attacks.values()):
-        for keeps_label in dict.fromkeys(attack.keeps_label for attack in attacks):
-            first, *others = (attack for attack in attacks if attack.keeps_label == keeps_label)
-            names = ", ".join(attack.name for attack in (first, *others))
-            parts.append(f"Attack: {names}, on {len(first.ids):,} rows of {record.sets[record.main_key].name}.")
-            if not keeps_label:
-                parts.append(
-                    f"Flips are model-judged by {first.judge.title}." if first.judge else "Flips are not judged."
-                )
+    parts, attacks = [f"Base model: {record.base_model.name}."], list(record.attacks.values())
+    if not in_full:
+        attacks = [attack for attack in attacks if attack.keeps_label] or attacks
+    for keeps_label in dict.fromkeys(attack.keeps_label for attack in attacks):
+        first, *others = (attack for attack in attacks if attack.keeps_label == keeps_label)
+        names = ", ".join(attack.name for attack in (first, *others))
+        parts.append(f"Attack: {names}, on {len(first.ids):,} rows of {record.sets[record.main_key].name}.")
+        if not keeps_label:
+            parts.append(f"Flips are model-judged by {first.judge.title}." if first.judge else "Flips are not judged.")
     if changes := assignments(record.changes_besides_model):
         parts.append(f"Changed: {', '.join(changes)}.")
-    return " ".join([*parts, f"Run on {record.environment.device} in {record.environment.precision}."])
+    if in_full or record.environment.precision != "fp32":
+        parts.append(f"Run on {record.environment.device} in {record.environment.precision}.")
+    return " ".join(parts)
 
 
 def table_title(table: ResultTable) -> str:
@@ -98,17 +100,17 @@ def _substitutes(table: ResultTable) -> list[str]:
     return [f"Substitute in {', '.join(titles)}: {substitute}." for substitute, titles in users.items()]
 
 
-def remarks(table: ResultTable) -> list[str]:
+def cautions(table: ResultTable) -> list[str]:
+    """What even an overview must say."""
     record = table.example
     lines = [record.settings.notice, "Measured on validation rows only." if record.validation_only else None]
-    lines += [f"Missing: {name}. {where}" for name, where in record.missing.items()]
-    lines += [
-        str(table.backdoor or ""),
-        *_additions(table),
-        *_twins(table),
-        *map(_unseen_attacks, table.runs),
-        *_substitutes(table),
-    ]
+    return list(filter(None, [*lines, str(table.backdoor or "")]))
+
+
+def remarks(table: ResultTable) -> list[str]:
+    lines: list[str | None] = [*cautions(table)]
+    lines += [f"Missing: {name}. {where}" for run in table.runs for name, where in run.missing.items()]
+    lines += [*_additions(table), *_twins(table), *map(_unseen_attacks, table.runs), *_substitutes(table)]
     for method in table.methods:
         for key, outcomes in method.first.outcomes.items():
             lines += outcomes.remarks(method.name, [run.outcomes[key] for run in method.runs if key in run.outcomes])

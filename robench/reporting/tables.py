@@ -1,19 +1,23 @@
 """Records that may be compared, by method, with estimates over seeds and paired differences."""
 
 import math
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from statistics import fmean
 
+from robench.config.suite import DEFAULT_PRESET
 from robench.evaluation.attack import Attack
 from robench.evaluation.families import UNSEEN
 from robench.evaluation.outcomes import Column, Section, title_of
-from robench.records.record import Record
+from robench.records.record import METHOD_SECONDS, Record
 from robench.reporting.backdoor import backdoor_in
 from robench.stats.intervals import Estimate, Measured, difference, estimate
 
 HEADLINE = "Headline"
 OUT_OF_DOMAIN = "Mean out of domain"
+MOST_FEATURED = 9
 
 
 class MethodResults:
@@ -26,6 +30,12 @@ class MethodResults:
     @cached_property
     def collapsed(self) -> bool:
         return any(run.sets[run.main_key].constant_class for run in self.runs)
+
+    @property
+    def minutes(self) -> float | None:
+        """That it took to make one of its models. Records of format 1 do not say."""
+        seconds = [run.timings[METHOD_SECONDS] for run in self.runs if METHOD_SECONDS in run.timings]
+        return fmean(seconds) / 60 if seconds and not self.is_untrained else None
 
     def measured(self, column: Column) -> dict[int | None, Measured]:
         """By seed. Empty unless every run has the figure, on the same rows."""
@@ -81,7 +91,7 @@ class ResultTable:
             method_id: MethodResults(seeds[0].name + (f" #{method_id[:6]}" if names[seeds[0].name] > 1 else ""), seeds)
             for method_id, seeds in runs.items()
         }
-        self.example = max((method.first for method in self._by_id.values()), key=_richness)
+        self.example = max((method.first for method in self._by_id.values()), key=richness)
         """The record with the most figures, which lends the table its columns."""
         self.headline = _headline(
             self.example, {name for method in self._by_id.values() if (name := method.first.aimed_at)}
@@ -121,12 +131,21 @@ class ResultTable:
             return {}
 
         def beats(winner: MethodResults, loser: MethodResults) -> bool:
-            if self._scores[winner] <= self._scores[loser] or len(winner.paired_seeds(loser)) < 2:
+            are_models = winner.is_untrained and loser.is_untrained
+            if self._scores[winner] <= self._scores[loser] or not (are_models or winner.paired_seeds(loser)[1:]):
                 return False
             gap = winner.minus(loser, self.headline[0], math.comb(len(self.methods), 2))
             return bool(gap and gap.low > 0)
 
         return {method: 1 + sum(beats(other, method) for other in ranked) for method in ranked}
+
+    @property
+    def featured(self) -> list[MethodResults]:
+        """For an overview: no controls and, of too many, those with a name of their own before their variants."""
+        controls = {self.control(method) for method in self.methods} - {self.untrained}
+        methods = [method for method in self.methods if method not in controls]
+        by_claim = sorted(methods, key=lambda method: (not method.is_untrained, not re.fullmatch(r"\S+", method.name)))
+        return [method for method in methods if method in by_claim[:MOST_FEATURED]]
 
     def control(self, method: MethodResults) -> MethodResults | None:
         return self._by_id.get(method.first.control_id or "")
@@ -138,9 +157,22 @@ class ResultTable:
         return [(method, other) for method, other in dict.fromkeys(pairs) if other]
 
 
-def _richness(record: Record) -> tuple[int, bool]:
+def richness(record: Record) -> tuple[int, bool]:
     columns = sum(len(outcomes.row_values()) for outcomes in record.outcomes.values())
     return columns + sum(map(len, record.totals.values())), record.is_untrained
+
+
+def leading(tables: Sequence[ResultTable]) -> ResultTable:
+    """Of a suite's tables, the one that says most about methods, and is nearest to the default settings."""
+
+    def drawbacks(table: ResultTable) -> tuple[int, ...]:
+        record = table.example
+        is_unfit = record.preset == "smoke" or record.validation_only
+        is_changed = record.preset != DEFAULT_PRESET or bool(record.changes)
+        lacks_test = table.headline[0].metric != "robust-accuracy"
+        return is_unfit, table.methods == [table.untrained], is_changed, lacks_test, -len(table.runs)
+
+    return min(tables, key=drawbacks)
 
 
 def tables(records: Iterable[Record]) -> list[ResultTable]:

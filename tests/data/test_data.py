@@ -152,7 +152,7 @@ def test_no_demo_template_stands_in_two_splits():
     ],
 )
 def test_shipped_suites_load_their_published_rows(shared_data, name, sizes):
-    suite, problems = load_suite(name, None, {})[0], Problems()
+    suite, problems = load_suite(name, None, {"pins": None})[0], Problems()
     sets = load_sets(suite, suite.sources, problems)
     assert not problems.messages and {each: len(sets.whole[each]) for each in sizes} == sizes
     held_out = {example.fields for each, rows in sets.whole.items() if each != "train" for example in rows.examples}

@@ -193,4 +193,4 @@ def test_models_on_the_same_rows_are_ranked_by_robust_accuracy(evaluate, folders
     cli("leaderboard")
     table = Path("results/README.md").read_text().split("## Models without training")[1].split("\n\n")[1].splitlines()
     expected = sorted((one.sets["reviews"]["robust_accuracy"] for one in results), reverse=True)
-    assert [row.split(" | ")[1].split()[0] for row in table[2:]] == [f"{100 * value:.1f}" for value in expected]
+    assert [row.split(" | ")[2].split()[0] for row in table[2:]] == [f"{100 * value:.1f}" for value in expected]

@@ -13,14 +13,17 @@ from hypothesis import strategies as st
 
 import robench
 from robench import registry
+from robench.config.suite import load_suite
 from robench.errors import InputError
 from robench.evaluation.outcomes import Column
 from robench.judges import Judge, Pair
-from robench.judges.inference import entailment, nli
+from robench.judges.inference import MODELS, entailment, nli
 from robench.models.backends import open_classifier
 from robench.models.checkpoints import find_checkpoint
 from robench.models.runtime import Runtime
+from robench.registry import generators
 from robench.reporting.tables import MethodResults
+from robench.stages.judge import prepare_judge
 from robench.text.edits import Edit, apply, changed_passages, difference
 from robench.text.words import tokens
 
@@ -164,3 +167,14 @@ def test_a_difference_is_word_for_word_and_passages_are_sentences():
     text = "Start. " + "x " * 200 + "end. One good film! Then a bad play. The rest"
     draft = (*swap((text,), 0, "good", "fine"), *swap((text,), 0, "film", "tale"), *swap((text,), 0, "rest", "end"))
     assert changed_passages((text,), draft) == [("One good film!", "One fine tale!"), ("The rest", "The end")]
+
+
+@pytest.mark.parametrize(
+    ("attack", "victim", "chosen"), [("bae", None, 0), ("deepwordbug", None, 1), ("typos", None, 1), ("typos", 1, 0)]
+)
+def test_misspellings_are_judged_by_the_model_that_reads_them(suite, inference_models, attack, victim, chosen):
+    checkpoints = [find_checkpoint(folder) for folder in inference_models]
+    loaded, _ = load_suite(suite, None, {"judge": "auto", "fluency_lm": None})
+    involved = [] if victim is None else [checkpoints[victim]]
+    find = dict(zip(MODELS, checkpoints, strict=True)).get
+    assert prepare_judge(loaded, [generators[attack].bind({})()], find, involved).model is checkpoints[chosen]

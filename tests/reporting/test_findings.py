@@ -43,8 +43,8 @@ def test_a_sampler_can_gain_out_of_domain_alone(records):
         far = record.outcomes["set:far"]
         is_behind = record.seed is not None and record.method.sampler.name == "random"
         far.columns["predicted"] = [gold ^ (is_behind and row % 2) for row, gold in enumerate(far.columns["gold"])]
-    assert said(records, "In after-attack accuracy")[1].startswith("cannot tell")
-    over_controls, over_random = said(records, "Out of domain")
+    assert said(records, "In after-attack accuracy")[-1].startswith("cannot tell")
+    over_controls, _, over_random = said(records, "Out of domain")
     assert over_controls.startswith("cannot tell") and over_random.startswith("better, by +50.0")
     header, row = ablation(*tables(records))
     cells = dict(zip(header, row, strict=True))
@@ -59,8 +59,8 @@ def test_a_verdict_needs_an_interval_that_is_corrected_for_the_comparisons(recor
         return said(records, "In after-attack accuracy") + said(records, "In flips under a fresh attack")
 
     # The least gain that passes as the one comparison of samplers does not pass as one of the two with controls.
-    least = next(gained for gained in range(12) if "better" in answers(gained)[1])
-    training, sampler, _ = answers(least)
+    least = next(gained for gained in range(12) if "better" in answers(gained)[2])
+    training, _, sampler, _ = answers(least)
     assert 3 < least < 8 and training.startswith("cannot tell in 2 of 2")
     assert sampler.startswith(f"better, by +{100 * least / ROWS:.1f} [+")
     for gained, verdict, size in ((12, "better", "+30.0"), (-12, "worse", "-30.0")):
@@ -83,6 +83,14 @@ def test_one_seed_earns_no_rank_and_no_verdict(records):
     assert not findings(tables(alone)) and {row[0] for row in headline(Frame(*tables(alone)))[1:]} == {"none"}
 
 
+def test_the_advice_names_a_method_only_if_it_beats_its_control(records):
+    for gained, advice in ((2, "no method can be shown to beat its control."), (20, "entropy + guided + augment")):
+        for record in records:
+            survive(record, 15 + gained * bool(record.control_id and record.method.sampler.name == "entropy"))
+        (answer,) = said(records, "On tiny.*?")
+        assert answer.startswith(advice) and ("+50.0 [+" in answer) == (gained == 20)
+
+
 def test_smoke_and_validation_runs_support_no_finding(records):
     assert findings(tables(records))
     for change in ({"preset": "smoke"}, {"validation_only": True}):
@@ -103,7 +111,7 @@ def test_models_share_a_table_on_the_same_rows_alone_and_the_foreword_is_kept(cl
     assert "\n\nPremière *ligne*\n\n" in page
     rows = [line.split(" | ") for line in page.split("without training")[1].split("\n\n")[1].splitlines()[2:]]
     accuracy = {each.base_model.name: each.totals for each in read_records(Path("results"))}
-    assert [(name[2:], figure.split()[0]) for name, figure in rows] == [
+    assert [(name, figure.split()[0]) for _, name, figure in rows] == [
         (name, f"{100 * next(iter(accuracy[name].values()))['accuracy']:.1f}")
         for name in (Path(model).name, Path(folders["bert"]).name)
     ]
