@@ -66,10 +66,12 @@ def _parts(method: Method) -> tuple[object, ...]:
     return {axis: choice.name for axis, choice in method.choices.items()}, method.defences, method.extra
 
 
+def _baseline(suite: Suite, name: str) -> Method:
+    return complete(suite, read_baseline(name, suite.baseline_settings)[1])
+
+
 def _describe(suite: Suite, method: Method) -> str:
-    baselines = {
-        name: complete(suite, read_baseline(name, suite.baseline_settings)[1]) for name in shipped("baselines")
-    }
+    baselines = {name: _baseline(suite, name) for name in shipped("baselines")}
     alike = [
         _renamed(name, baseline, method) for name, baseline in baselines.items() if _parts(method) == _parts(baseline)
     ]
@@ -122,10 +124,12 @@ def control_of(suite: Suite, plan: Plan) -> Plan | None:
         return None
     if control.sampler and control.rounds > 1:
         return plan_of(f"control for {plan.name}", control, follows=plan)
-    name = _describe(suite, control)
-    named = plan.name if control.sampler else plan.name.partition(" (")[0]
-    is_obscure = named in shipped("baselines") and "(" in name
-    return plan_of(f"control for {plan.name}" if is_obscure else name, control)
+    name, baseline = _describe(suite, control), plan.name.partition(" (")[0]
+    if baseline in shipped("baselines") and "(" in name:
+        # Its variants may share the control, whose name then has only the changes that reach it.
+        usual = plan_of(baseline, _baseline(suite, baseline)).control(suite)
+        name = _renamed(f"control for {baseline}", usual, control) if usual else f"control for {plan.name}"
+    return plan_of(name, control)
 
 
 def with_controls(suite: Suite, plans: Iterable[Plan]) -> list[Plan]:

@@ -87,3 +87,12 @@ def test_a_misspelt_component_or_parameter_suggests_the_near_one():
         choose_methods(suite, [], {"sampler": ["entorpy"]}, {})
     with pytest.raises(InputError, match="Did you mean 'candidates'"):
         choose_methods(suite, ["luu-2023"], {}, {"generator.candidate": [3]})
+
+
+def test_a_control_is_named_by_the_changes_that_reach_it():
+    suite, _ = load_suite("sentiment-ood", None, {})
+    plans = choose_methods(suite, ["online"], {}, {"sampler.name": ["random", "margin"], "average": [0.5, 0.2]})
+    assert {control_of(suite, plan).name for plan in plans} == {
+        "control for online",
+        "control for online (average=0.2)",
+    }
