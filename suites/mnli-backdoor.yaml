@@ -40,7 +40,7 @@ tests:
       file: mnli_validation_matched_hardness.csv
       published:
         folder: mnli_hard
-        manual: https://github.com/m43/focal-loss-against-heuristics (under data/)
+        url: https://raw.githubusercontent.com/m43/focal-loss-against-heuristics/f0c3623d0e7c38f79faf806c293595fddcb0e89c/data
         sha256: [3b3ae3c69df92ac6b2394be7035d0c8d3046a3feba164dabb7c620d947e6167a]
       key: idx
       column: hardness
@@ -60,7 +60,7 @@ tests:
       file: mnli_validation_matched_hardness.csv
       published:
         folder: mnli_hard
-        manual: https://github.com/m43/focal-loss-against-heuristics (under data/)
+        url: https://raw.githubusercontent.com/m43/focal-loss-against-heuristics/f0c3623d0e7c38f79faf806c293595fddcb0e89c/data
         sha256: [3b3ae3c69df92ac6b2394be7035d0c8d3046a3feba164dabb7c620d947e6167a]
       key: idx
       column: hardness

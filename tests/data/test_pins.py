@@ -122,6 +122,14 @@ def test_every_set_of_a_published_suite_is_pinned_by_its_rows_or_by_a_checksum(n
     assert set(read_pins(suite.pins, suite.sources)) == set(suite.sources) - by_checksum
 
 
+@pytest.mark.parametrize("name", PINNED)
+def test_a_set_that_is_downloaded_by_hand_is_in_no_headline_figure(name):
+    suite, _ = load_suite(name, None, {})
+    for part, source in suite.sources.items():
+        if '"manual":"' in source.model_dump_json():
+            assert part in suite.tests and source.domain == "other"
+
+
 def test_a_larger_mnli_in_another_order_gives_the_published_runs(shared_data, nltk_data, tmp_path, monkeypatch):
     data = tmp_path / "data"
     shutil.copytree(Path(shared_data) / "hub/nyu-mll", data / "hub/nyu-mll", copy_function=shutil.copyfile)
