@@ -1,6 +1,7 @@
 """Tables of models: checkpoints as they came, side by side wherever they were measured on the same rows."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 
 from robench.records.record import Record
 from robench.reporting.tables import ResultTable, richness
@@ -24,6 +25,15 @@ def _are_comparable(first: Record, second: Record) -> bool:
     return len(places) == 1 and all(ours[key] == theirs[key] for key in ours.keys() & theirs.keys())
 
 
+def _side_by_side(records: Collection[Record]) -> ResultTable:
+    """A measurement that one model alone has compares nothing, and must not be the one that ranks them."""
+    counts = Counter(key for record in records for key in record.outcomes)
+    return ResultTable(
+        record.model_copy(update={"outcomes": {key: one for key, one in record.outcomes.items() if counts[key] > 1}})
+        for record in records
+    )
+
+
 def tables_of_models(tables: Sequence[ResultTable]) -> list[ResultTable]:
     """Each model stands in the place of a method. The table with most models is first."""
     records = [table.untrained.first for table in tables if table.untrained and not table.example.validation_only]
@@ -34,4 +44,4 @@ def tables_of_models(tables: Sequence[ResultTable]) -> list[ResultTable]:
             groups.append(group := {})
         model = record.base_model
         group.setdefault(model.digest, record.model_copy(update={"name": model.name, "method_id": model.digest}))
-    return [ResultTable(group.values()) for group in sorted(groups, key=len, reverse=True) if len(group) > 1]
+    return [_side_by_side(group.values()) for group in sorted(groups, key=len, reverse=True) if len(group) > 1]

@@ -81,6 +81,14 @@ def test_a_checkpoint_joins_the_table_of_models_on_the_same_tests(write_suite, f
     assert [len(table.methods) for table in models] == ([2] if joins else [])
 
 
+def test_models_are_ranked_by_what_more_than_one_of_them_has(write_suite, folders):
+    suite = write_suite(attacks=["standard"], attack={"family_rows": 0}, check_labels=False)
+    robench.run(suite, baseline="untrained")
+    robench.evaluate(folders["bert"], suite=suite, settings={"attacks": [], "agreement.rows": 0})
+    (table,) = tables_of_models(tables(read_records(Path("results"))))
+    assert table.headline[0].title == "Mean out of domain" and len(table.ranks) == 2
+
+
 def test_models_are_ranked_by_their_paired_intervals(write_suite, folders):
     suite = write_suite(attacks=["standard"], attacked_rows=30, attack={"family_rows": 0}, check_labels=False)
     record = robench.evaluate(suite=suite).record
