@@ -124,7 +124,8 @@ def control_of(suite: Suite, plan: Plan) -> Plan | None:
         return None
     if control.sampler and control.rounds > 1:
         return plan_of(f"control for {plan.name}", control, follows=plan)
-    name, baseline = _describe(suite, control), plan.name.partition(" (")[0]
+    name = _describe(suite, control)
+    baseline = plan.name if control.sampler else plan.name.partition(" (")[0]
     if baseline in shipped("baselines") and "(" in name:
         # Its variants may share the control, whose name then has only the changes that reach it.
         usual = plan_of(baseline, _baseline(suite, baseline)).control(suite)

@@ -75,7 +75,10 @@ def beside_headline(table: ResultTable) -> Grid:
     """Luu's own measures, and what each method took."""
     record, columns = table.example, []
     if attack := record.other_attack or record.headline_attack:
-        columns.append(Column(f"Flip rate, {record.outcomes[attack].name or 'worst case'}", "flip-rate", (attack,)))
+        outcomes = record.outcomes[attack]
+        columns.append(Column(f"Flip rate, {outcomes.name or 'worst case'}", "flip-rate", (attack,)))
+        # Alone, a flip rate would pass for a rate of failures.
+        columns += [one for one in outcomes.metric_columns(attack) if one.metric in ("valid-share", "valid-flip-rate")]
     for key, agreement in list(record.of_type(Agreement).items())[:1]:
         columns.append(Column("Kendall tau", "kendall-tau", (key,)))
         columns.append(Column(f"Top-{agreement.k} agreement", "top-k-agreement", (key,)))

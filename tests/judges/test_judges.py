@@ -129,7 +129,7 @@ def test_a_plugin_judge_gives_every_flip_rate_its_validity(write_suite):
     assert record.totals["transfer"]["transfer-valid-share"] == record.totals["attack:guided"]["valid-share"]
     headers = [line for line in results.leaderboard.read_text().splitlines() if line.startswith("| Method")]
     with_flips = [line for line in headers if "lip rate" in line]
-    assert len(with_flips) == 4 and all("Judged valid" in line and "Valid " in line for line in with_flips)
+    assert len(with_flips) == 5 and all("Judged valid" in line and "Valid " in line for line in with_flips)
     assert "model-judged by one-edit" in results.leaderboard.read_text()
 
 
