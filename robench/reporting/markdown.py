@@ -25,8 +25,8 @@ of up to three edits that keep the label, such as typos."""
 _CONTROL = "A method's **control** is trained on the same rows, without edits or a loss of its own, for the same steps."
 _MINUTES = "**Minutes** are those that it took to make the model, on its own machine and threads."
 KEY = f"""{_ROBUST_ACCURACY} {_CONTROL}
-Methods share a **rank** unless their intervals tell them apart. Ranks count the controls, which are on each suite's
-page. {DEFENDED} marks a defence in front of the model. {_MINUTES}"""
+A **rank** is one more than the number of methods that are shown to be better. It counts the controls, which are on each
+suite's page. {DEFENDED} marks a defence in front of the model. {_MINUTES}"""
 PREAMBLE = f"""## How to read the tables
 
 - {_ROBUST_ACCURACY} No method trains on the **unseen families** of edits.
@@ -36,8 +36,9 @@ PREAMBLE = f"""## How to read the tables
 - {_CONTROL}
 - Rates are in percent, with 95% intervals. Differences are paired. An interval from one seed covers the choice of
   test rows alone, and not the luck of training.
-- Methods share a **rank** unless a paired interval, corrected for the number of pairs, tells them apart. A model
-  that has collapsed to one class has none, and neither has a method with one seed.
+- A **rank** is one more than the number of methods that are better beyond their paired interval, corrected for the
+  number of pairs. So a method whose seeds vary widely can rank above one with a higher figure. A model that has
+  collapsed to one class has none, and neither has a method with one seed.
 - {_MINUTES}
 - The **smallest detectable difference** is the true difference that a column would show four times in five."""
 
