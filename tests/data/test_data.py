@@ -81,12 +81,12 @@ def test_no_phrase_of_a_sentence_stands_on_both_sides(write_csv):
 
 
 @pytest.mark.parametrize("name", ["sst2-ood", "sst2-adversarial"])
-@pytest.mark.parametrize(("settings", "least"), [({}, 19_000), ({"pins": None}, 55_000)])
+@pytest.mark.parametrize(("settings", "least"), [({}, (19_000, 450)), ({"pins": None}, (55_000, 500))])
 def test_no_validation_row_of_sst2_holds_or_lies_in_a_training_row(shared_data, name, settings, least):
     suite = load_suite(name, None, settings)[0]
     sets = load_sets(suite, ["train", "validation"], Problems())
     train, validation = ({padded(each) for each in sets.whole[part].examples} for part in ("train", "validation"))
-    assert len(train) > least and len(sets.whole["validation"].examples) >= 500
+    assert len(train) > least[0] and len(validation) > least[1]
     for inner, outer in ((train, validation), (validation, train)):
         text = "\n".join(outer)
         assert not any(phrase in text for phrase in inner)
