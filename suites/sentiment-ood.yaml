@@ -116,14 +116,14 @@ presets:
   laptop:
     pins: sentiment-ood
     # These two must be downloaded by hand, so the mean out of domain is given without them.
-    tests: &by-hand {fiqa: {domain: other}, stock-tweets: {domain: other}}
-    attack: &sizes {rows: 500, family_rows: 100}
+    tests: {fiqa: {domain: other}, stock-tweets: {domain: other}}
+    attack: {rows: 500, family_rows: 100}
     attacked_rows: 100
   # A table of their own, since each further method widens the correction behind the headline's ranks.
   ablations:
     pins: sentiment-ood
-    tests: *by-hand
-    attack: *sizes
+    tests: {fiqa: null, stock-tweets: null}
+    attack: {rows: 500, family_rows: 0}
     attacks: [standard]
     agreement: {rows: 0}
   smoke:
