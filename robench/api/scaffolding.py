@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,9 @@ from robench.config.base import Tree, is_yaml
 from robench.config.method import Method, Training, read_baseline
 from robench.config.suite import Suite, is_english
 from robench.data.sets import load_sets
+from robench.engine.store import Store
 from robench.errors import InputError, Problems
-from robench.files import check_output, write_text
+from robench.files import STORE_MARK, atomically, check_output, write_text
 from robench.notes import note
 
 POOL_ROWS, TEST_ROWS, VALIDATION_ROWS = 16_000, 2000, 2000
@@ -109,11 +111,25 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(list, _Dumper.represent_list)
 
 
-def _relative(node: Any, folder: Path, key: str = "") -> Any:
+def _out_of_store(path: Path, out: Path) -> Path:
+    """Models and data from memory lie in the store, which is pruned. A suite file needs copies that stay."""
+    root = Store().root
+    if path.parent.parent not in (root / "models", root / "frames"):
+        return path
+    kept = out.with_name(f"{out.stem}-files") / path.parent.name
+    if not kept.exists():
+        with atomically(kept) as partial:
+            shutil.copytree(path.parent, partial, ignore=shutil.ignore_patterns(STORE_MARK))
+        note(f"Saved {path.name} under {kept.parent.name}/, beside the suite file.")
+    return kept / path.name
+
+
+def _located(node: Any, out: Path, key: str = "") -> Any:
+    """The settings with their paths as the suite file `out` gives them."""
     if isinstance(node, dict):
-        return {name: _relative(value, folder, name) for name, value in node.items()}
-    if key in ("file", "model", "tokenizer") and Path(node).is_relative_to(folder):
-        return "./" * (key != "file") + Path(node).relative_to(folder).as_posix()
+        return {name: _located(value, out, name) for name, value in node.items()}
+    if key in ("file", "model", "tokenizer") and (path := _out_of_store(Path(node), out)).is_relative_to(out.parent):
+        return "./" * (key != "file") + path.relative_to(out.parent).as_posix()
     return node
 
 
@@ -125,7 +141,7 @@ def init(model: object, *, out: str | os.PathLike[str] = "suite.yaml", force: bo
     if out.exists() and not force:
         raise InputError(f"{out} exists. Give another --out, or --force to replace it.")
     check_output(out, lambda content: re.search(rb"(?m)^(tests|extends):", content))
-    settings = _relative(suite_settings(model, **options), out.resolve().parent)
+    settings = _located(suite_settings(model, **options), out.resolve())
     blocks = [
         (f"\n# {COMMENTS[key]}\n" if key in COMMENTS else "")
         + yaml.dump({key: value}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=116)

@@ -98,6 +98,17 @@ def test_data_in_memory_is_copied_in_part_for_its_owner_and_pruned(cli, model, k
     assert not copy.exists()
 
 
+def test_a_suite_of_things_in_memory_outlasts_the_store(model):
+    opened, rows = robench.load(model).classifier, pd.DataFrame(tiny.reviews(60), columns=["text", "label"])
+    path = robench.init(
+        opened.network, tokenizer=opened.tokenizer, train=rows[:40], test=rows[40:], out="made/suite.yaml", **COLUMNS
+    )
+    shutil.rmtree(Store().root)
+    moved = path.parent.rename("moved")
+    assert robench.evaluate(suite=moved / "suite.yaml", only="data").sets["data"]["accuracy"] == 1
+    assert [bool(copy.stat().st_mode & 0o077) for copy in moved.rglob("*.parquet")] == [False, False]
+
+
 def test_more_explained_rows_are_not_served_from_fewer(write_suite, tmp_path, monkeypatch):
     def agreement(rows):
         suite = write_suite(attacked_rows=30, agreement={"rows": rows, "explainer": "attention", "on_attack": True})
