@@ -11,9 +11,9 @@ for suite in sentiment-ood sst2-ood nli-ood; do
 done
 run nli-ood --baseline syntactic
 
-run sentiment-ood --preset ablations --baseline online --set sampler.name=random,margin,least-confidence,entropy --set sample=1200,6000
-run sentiment-ood --preset ablations --generator bae-r,random-swap,standard
-run sentiment-ood --preset ablations --baseline luu-2023,luu-relabelled,r-drop
+run sentiment-ood --preset ablations --baseline online --set sampler.name=random,margin,least-confidence,entropy --set sample=3000,6000
+run sentiment-ood --preset ablations --generator bae-r,standard,random-swap --set edit_labels=inherited
+run sentiment-ood --preset ablations --baseline luu-relabelled,r-drop
 
 run sst2-adversarial
 run mnli-backdoor
