@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from robench.config.base import assignments
@@ -29,6 +30,7 @@ class Gain(NamedTuple):
 Gains = Callable[[ResultTable, int], list[Gain]]
 """A table's gains, with intervals that are corrected for so many comparisons."""
 ColumnOf = Callable[[ResultTable], Column | None]
+OtherOf = Callable[[ResultTable, MethodResults], MethodResults | None]
 
 
 class Question(NamedTuple):
@@ -44,25 +46,32 @@ def _place(table: ResultTable) -> str:
     return record.suite + (f" ({', '.join(notes)})" if notes else "")
 
 
-def _over_control(method: MethodResults, table: ResultTable, column: Column, comparisons: int) -> Estimate | None:
-    control = table.control(method)
-    if not control or method.collapsed or control.collapsed or len(method.paired_seeds(control)) < 2:
+def _gain(method: MethodResults, other: MethodResults | None, column: Column, comparisons: int) -> Estimate | None:
+    if not other or method.collapsed or other.collapsed or len(method.paired_seeds(other)) < 2:
         return None
-    ahead, behind = (control, method) if metrics[column.metric].traits.better == "lower" else (method, control)
+    ahead, behind = (other, method) if metrics[column.metric].traits.better == "lower" else (method, other)
     return ahead.minus(behind, column, comparisons)
 
 
-def _over_controls(column_of: ColumnOf, trainer: str | None = None) -> Gains:
+def _untrained(table: ResultTable, method: MethodResults) -> MethodResults | None:
+    """For methods alone, and not for their controls."""
+    return table.untrained if table.control(method) else None
+
+
+def _over(other_of: OtherOf, column_of: ColumnOf, trainer: str | None = None) -> Gains:
     def gains(table: ResultTable, comparisons: int) -> list[Gain]:
         column = column_of(table)
         return [
             Gain(method.name, _place(table), estimate)
             for method in table.methods
             if column and trainer in (None, method.first.method.trainer.name)
-            if (estimate := _over_control(method, table, column, comparisons))
+            if (estimate := _gain(method, other_of(table, method), column, comparisons))
         ]
 
     return gains
+
+
+_over_controls = partial(_over, ResultTable.control)
 
 
 def _over_random(column_of: ColumnOf) -> Gains:
@@ -111,10 +120,15 @@ _FLIPS = {"In flips of the pairs made against the base model": _transfer, "In fl
 _TAU = "In Kendall's tau"
 QUESTIONS = [
     Question("Which methods beat their control?", {title: _over_controls(of) for title, of in _ROBUSTNESS.items()}),
-    Question("What do they cost?", {"In accuracy": _over_controls(_in_domain)}),
+    Question("What do they cost?", {"In accuracy, against the untrained model": _over(_untrained, _in_domain)}),
     Question(
         "Does Luu's method, training on a sample and its edits, beat its control? With which edits?",
-        {title: _over_controls(of, trainer="augment") for title, of in (_ROBUSTNESS | _FLIPS).items()},
+        {title: _over_controls(of, trainer="augment") for title, of in (_ROBUSTNESS | _FLIPS).items()}
+        | {
+            "In robust accuracy, against the untrained model": _over(
+                _untrained, _headline("robust-accuracy"), "augment"
+            )
+        },
         is_ablation=True,
     ),
     Question(
@@ -167,13 +181,19 @@ def _answer(gains: list[Gain], unit: str) -> str:
 
 
 def _advice(table: ResultTable) -> str | None:
-    """The best method that beats its control, and the best that does so by training alone."""
+    """The best method that beats its control and the untrained model, and the best that does so by training alone."""
     column = table.headline[0]
-    compared = [method for method in table.methods if _over_control(method, table, column, 1)]
-    gains = {method: _over_control(method, table, column, len(compared)) for method in compared}
-    gaining = [method for method, gain in gains.items() if gain and gain.low > 0]
-    if not gaining:
+    compared = [method for method in table.methods if _gain(method, table.control(method), column, 1)]
+    gains = {method: _gain(method, table.control(method), column, len(compared)) for method in compared}
+    beat_control = [method for method, gain in gains.items() if gain and gain.low > 0]
+    if not beat_control:
         return "no method can be shown to beat its control" if compared else None
+    # Training can cost more than the edits win back.
+    net = {method: _gain(method, table.untrained, column, len(compared)) for method in beat_control}
+    gaining = [method for method, gain in net.items() if not gain or gain.low > 0]
+    if not gaining:
+        names = escape(", ".join(method.name for method in beat_control))
+        return f"no method can be shown to beat the untrained model. Better than the control alone: {names}"
 
     def described(method: MethodResults) -> str:
         return f"**{escape(method.name)}**, {cell(gains[method], signed=True)}"

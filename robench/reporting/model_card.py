@@ -18,7 +18,12 @@ def verdict(table: ResultTable, record: Record) -> str:
         return "This model is a control: it was trained on the rows as they are."
     gain = method.minus(control, column)
     detail = f"{column.title}: {cell(gain, signed=True)} points against its control, with one seed."
-    return f"This model {'beat' if gain and gain.low > 0 else 'did not beat'} its control. {detail}"
+    if not gain or gain.low <= 0:
+        return f"This model did not beat its control. {detail}"
+    net = method.minus(table.untrained, column) if table.untrained else None
+    if net and net.low <= 0:
+        return f"This model beat its control, but not the model before it ({cell(net, signed=True)} points). {detail}"
+    return f"This model beat its control. {detail}"
 
 
 def render(record: Record, table: ResultTable, verdict: str, is_own_network: bool, has_pairs: bool) -> str:

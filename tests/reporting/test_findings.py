@@ -10,6 +10,7 @@ from robench.reporting.findings import findings
 from robench.reporting.formats import cell
 from robench.reporting.frame import Frame
 from robench.reporting.grids import ablation, headline
+from robench.reporting.model_card import verdict
 from robench.reporting.tables import tables
 from robench.stats.intervals import Estimate
 
@@ -63,9 +64,9 @@ def test_a_verdict_needs_an_interval_that_is_corrected_for_the_comparisons(recor
     training, _, sampler, _ = answers(least)
     assert 3 < least < 8 and training.startswith("cannot tell in 2 of 2")
     assert sampler.startswith(f"better, by +{100 * least / ROWS:.1f} [+")
-    for gained, verdict, size in ((12, "better", "+30.0"), (-12, "worse", "-30.0")):
+    for gained, word, size in ((12, "better", "+30.0"), (-12, "worse", "-30.0")):
         for answer in answers(gained):
-            assert re.match(rf"{verdict}.*, by \{size} \[.*\] points, for entropy.* on tiny ", answer)
+            assert re.match(rf"{word}.*, by \{size} \[.*\] points, for entropy.* on tiny ", answer)
 
 
 def test_a_bound_that_rounds_to_zero_still_shows_on_which_side_it_lies():
@@ -89,6 +90,20 @@ def test_the_advice_names_a_method_only_if_it_beats_its_control(records):
             survive(record, 15 + gained * bool(record.control_id and record.method.sampler.name == "entropy"))
         (answer,) = said(records, "On tiny.*?")
         assert answer.startswith(advice) and ("+50.0 [+" in answer) == (gained == 20)
+
+
+def test_a_method_that_only_wins_back_what_training_lost_is_not_advised(records):
+    for record in records:
+        survive(record, 30 if record.is_untrained or record.control_id else 5)
+        if not record.is_untrained:
+            near = record.outcomes["set:near"]
+            near.columns["predicted"] = [gold ^ (row % 2) for row, gold in enumerate(near.columns["gold"])]
+    assert said(records, "In after-attack accuracy")[0].startswith("better in 2 of 2")
+    assert said(records, "On tiny.*?")[0].startswith("no method can be shown to beat the untrained model")
+    assert said(records, "In accuracy, against the untrained model")[0].startswith("worse in 2 of 2")
+    method = next(record for record in records if record.control_id)
+    card = verdict(*tables(each for each in records if each.seed in (None, method.seed)), method)
+    assert card.startswith("This model beat its control, but not the model before it (+0.0 [")
 
 
 def test_smoke_and_validation_runs_support_no_finding(records):
