@@ -1,12 +1,29 @@
 """Notes and progress, on standard error."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from tqdm import tqdm
 
+_said: ContextVar[set[str]] = ContextVar("said")
+
 
 def note(message: str) -> None:
-    tqdm.write(message, file=sys.stderr)
+    if message not in (said := _said.get(set())):
+        said.add(message)
+        tqdm.write(message, file=sys.stderr)
+
+
+@contextmanager
+def each_note_once() -> Iterator[None]:
+    """For a command that reads the same rows several times."""
+    token = _said.set(set())
+    try:
+        yield
+    finally:
+        _said.reset(token)
 
 
 def progress(title: str, total: int, done: int = 0, unit: str = "row") -> tqdm:

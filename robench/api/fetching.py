@@ -14,7 +14,7 @@ from robench import registry
 from robench.api.user_inputs import listed
 from robench.config.base import Choice
 from robench.config.source import Source
-from robench.config.suite import load_suite
+from robench.config.suite import is_english, load_suite
 from robench.data.sources import MissingSet, at_hand, local_files, open_hub
 from robench.errors import Problems
 from robench.files import atomically, check_output, write_output
@@ -103,6 +103,8 @@ def fetch(
     recipes = [choice.bind(registry.generators)() for choice in choices if choice]
     attacks = recipes[: len(loaded.attacks)]
     needs = {need for recipe in recipes for need in recipe.needs}
+    if loaded.lexicon == "nltk" and is_english(loaded.language) and any(one.keeps_label for one in attacks):
+        needs.add("synonyms")  # a family of the standard test
     names = [loaded.model or (loaded.base.start if loaded.base else "")]
     if Path(names[0]).is_file():
         note(f"Copy {names.pop()} yourself, to where the suite file names it.")

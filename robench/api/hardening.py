@@ -22,7 +22,7 @@ from robench.errors import InputError
 from robench.files import check_writable
 from robench.methods.choosing import complete, control_of, is_method_key
 from robench.methods.plan import Plan, plan_of
-from robench.notes import note
+from robench.notes import each_note_once, note
 from robench.records.record import Record
 from robench.reporting.formats import number, printable, terminal_table
 from robench.reporting.hardening import AFTER, BEFORE, CONTROL, PLAIN, UNTUNED, Outcome
@@ -116,6 +116,7 @@ def _strength(
     return next(fitting, STRENGTHS[-1]), accuracies
 
 
+@each_note_once()
 def harden(
     model: object,
     train: object = None,

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from robench import registry
 from robench.config.base import Tree, portable
@@ -36,13 +35,13 @@ class Planner:
             with problems.noting():
                 plan.check(self.inputs)
         problems.raise_any()
+        self.table_id = self._table_id()  # now, since a measurement can lack a resource too
 
     def measurements(self, model: Model, who: str) -> list[Measurement]:
         kinds = sorted(registry.measurements.all().values(), key=lambda kind: kind.traits.order)
         return [planned for kind in kinds for planned in kind.function(self.inputs, model, who)]
 
-    @cached_property
-    def table_id(self) -> str:
+    def _table_id(self) -> str:
         """The same for runs that may be compared: one base model, the same rows, measured in the same way."""
         inputs, suite, base = self.inputs, self.inputs.suite, self.inputs.base
         return digest(

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import nltk
 import pytest
 import tiny
 
@@ -35,6 +36,16 @@ def test_it_hands_back_a_model_with_the_figures_that_it_printed(model, files, cl
     assert robench.load("hard")("a wondreful film").argmax() == 1
     assert "The model is better" in Path("hard/README.md").read_text()
     assert "exists" in cli("harden", "--model", model, *columns, "--to", "hard", status=2).stderr
+
+
+def test_what_the_test_lacks_is_named_before_training_and_each_note_once(model, write_csv, monkeypatch, capsys):
+    monkeypatch.setattr(nltk.data, "path", [])
+    monkeypatch.setattr(nltk, "download", lambda *_, **__: False)
+    train, test = write_csv("train.csv", ROWS[:205]), write_csv("test.csv", ROWS[200:])
+    with pytest.raises(robench.InputError, match="NLTK data is missing"):
+        robench.harden(model, train, test=test, text="text", label="label", to="hard")
+    notes = capsys.readouterr().err
+    assert "Training" not in notes and notes.count("left out 5 row(s)") == 1
 
 
 def test_it_writes_nothing_where_nothing_helped(model, files):

@@ -78,6 +78,11 @@ def test_fetch_replaces_no_file_of_the_users(write_suite, tmp_path, monkeypatch)
         robench.fetch(suite, "bundle")
 
 
+def test_fetch_brings_the_lexicon_of_the_standard_test(write_suite, nltk_data):
+    suite = write_suite(attacks=["standard"], agreement={"rows": 0}, method={"generator": "standard"}, lexicon="nltk")
+    assert list(Path(robench.fetch(suite, "bundle")["NLTK_DATA"]).glob("corpora/wordnet*"))
+
+
 def test_pruning_spares_folders_that_only_look_like_the_stores(cli, suite):
     robench.run(suite, trainer="clean", controls=False)
     theirs = [Store().path(section, "ab" * 12) / "notes.txt" for section in ("models", "stages", "checkpoints")]
