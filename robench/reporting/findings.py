@@ -1,7 +1,7 @@
 """What the records show, in sentences that say no more than the paired intervals do."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -25,6 +25,8 @@ class Gain(NamedTuple):
     subject: str
     place: str
     estimate: Estimate
+    models: Hashable
+    """Equal where two tables compare the same models."""
 
 
 Gains = Callable[[ResultTable, int], list[Gain]]
@@ -62,7 +64,7 @@ def _over(other_of: OtherOf, column_of: ColumnOf, trainer: str | None = None) ->
     def gains(table: ResultTable, comparisons: int) -> list[Gain]:
         column = column_of(table)
         return [
-            Gain(method.name, _place(table), estimate)
+            Gain(method.name, _place(table), estimate, (method.first.method_id, method.first.base_model.digest))
             for method in table.methods
             if column and trainer in (None, method.first.method.trainer.name)
             if (estimate := _gain(method, other_of(table, method), column, comparisons))
@@ -78,7 +80,7 @@ def _over_random(column_of: ColumnOf) -> Gains:
     def gains(table: ResultTable, comparisons: int) -> list[Gain]:
         column = column_of(table)
         return [
-            Gain(effect.choice, _place(table), effect.difference)
+            Gain(effect.choice, _place(table), effect.difference, effect)
             for effect in (effects(table, column, comparisons) if column else [])
             if (effect.axis, effect.against) == ("sampler", "random") and effect.seeds > 1
         ]
@@ -219,11 +221,11 @@ def _fit(tables: Iterable[ResultTable]) -> list[ResultTable]:
 
 def _gains(gains_of: Gains, tables: Sequence[ResultTable]) -> list[Gain]:
     """A comparison that two tables of a suite share counts once."""
-    distinct: dict[tuple[str, str, Estimate], tuple[ResultTable, int]] = {}
+    distinct: dict[tuple[str, Hashable], tuple[ResultTable, int]] = {}
     for table in tables:
         for index, gain in enumerate(gains_of(table, 1)):
-            distinct.setdefault((table.example.suite, gain.subject, gain.estimate), (table, index))
-    counts = Counter(suite for suite, _, _ in distinct)
+            distinct.setdefault((table.example.suite, gain.models), (table, index))
+    counts = Counter(suite for suite, _ in distinct)
     corrected = {table: gains_of(table, counts[table.example.suite] or 1) for table in tables}
     return [corrected[table][index] for table, index in distinct.values()]
 

@@ -106,6 +106,15 @@ def test_a_method_that_only_wins_back_what_training_lost_is_not_advised(records)
     assert card.startswith("This model beat its control, but not the model before it (+0.0 [")
 
 
+def test_the_same_models_in_two_tables_count_once(records):
+    again = [record.model_copy(update={"preset": "ablations", "table_id": "other"}, deep=True) for record in records]
+    for record in records:
+        survive(record, 35 if record.control_id else 5)
+    for record in again:
+        survive(record, 34 if record.control_id else 5)
+    assert said(records + again, "In after-attack accuracy")[0].startswith("better in 2 of 2 comparisons, by +75.0")
+
+
 def test_smoke_and_validation_runs_support_no_finding(records):
     assert findings(tables(records))
     for change in ({"preset": "smoke"}, {"validation_only": True}):
