@@ -28,7 +28,7 @@ from robench.errors import DiskFull, InputError, first_line, listing
 from robench.files import check_writable
 from robench.methods.choosing import choose_methods, cross, is_method_key, with_controls
 from robench.notes import note
-from robench.records.folder import read_records, record_path
+from robench.records.folder import read_records, record_path, under_any_name
 from robench.records.record import Record
 from robench.reporting import leaderboard
 from robench.reporting.formats import printable
@@ -171,6 +171,8 @@ def run(
         job, request = Job(loaded, validation_only=validation_only), Request(preset_name, changes, command)
         planners.append(Planner(job, with_controls(loaded, plans) if controls else plans, request, precision))
     planned = {path_of(run, out): run for planner in planners for run in planner.runs(seeds)}
+    if only_missing:
+        planned = {under_any_name(path): run for path, run in planned.items()}
     due = {path: run for path, run in planned.items() if not (only_missing and path.exists())}
     with ExitStack() as stack:
         cluster: Cluster | Pool | None = None

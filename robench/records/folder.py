@@ -35,6 +35,11 @@ def record_path(folder: Path, suite: str, preset: str, name: str, seed: int | No
     return folder / "records" / slug(suite) / slug(preset) / f"{stem}-{run_id[:8]}.json"
 
 
+def under_any_name(path: Path) -> Path:
+    """The record of the same run, if there is one. A control is named after whichever method asked for it."""
+    return path if path.exists() else min(path.parent.glob(f"[!.]*-{path.name.rpartition('-')[2]}"), default=path)
+
+
 def read_records(folder: Path) -> list[Record]:
     if not (paths := _record_files(folder)):
         raise InputError(f"There are no records in {folder}. Make some with `robench run --out {folder}`.")

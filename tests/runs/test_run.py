@@ -61,6 +61,14 @@ def test_a_dry_run_computes_nothing_and_says_what_is_stored(suite):
     assert all(stage["stored"] == stage["shards"] for stage in robench.run(suite, dry_run=True).plan)
 
 
+def test_only_missing_knows_a_run_by_another_name(suite):
+    paths = {}
+    for name in ("mine", "yours"):
+        Path(f"{name}.yaml").write_text("trainer: plain")
+        paths[name] = robench.run(suite, baseline=f"{name}.yaml", only_missing=True).paths
+    assert paths["mine"] == paths["yours"] and len(list(Path("results/records").rglob("*.json"))) == len(paths["mine"])
+
+
 def test_only_missing_needs_no_store(suite):
     robench.run(suite)
     shutil.rmtree(Store().root)
