@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
+from robench.config.suite import DEFAULT_PRESET
 from robench.errors import InputError, listing, unknown
 from robench.models.checkpoints import find_checkpoint
 from robench.records.folder import read_record, read_records, usual_folders
@@ -69,6 +70,8 @@ def _choose(firsts: list[Side], seconds: list[Side]) -> tuple[Side, Side]:
     if not pairs:
         raise InputError("A and B were not measured on the same rows of any set. Give both the same data and --limit.")
     pairs = [(a, b) for a, b in pairs if a.results.first.table_id == b.results.first.table_id] or pairs
+    if len({a.results.first.suite for a, _ in pairs}) == 1:
+        pairs = [pair for pair in pairs if all(side.results.first.preset == DEFAULT_PRESET for side in pair)] or pairs
     if len(pairs) > 1:
         places = (f"{a.title} and {b.title} in {a.results.first.suite}, {a.results.first.preset}" for a, b in pairs)
         raise InputError(
