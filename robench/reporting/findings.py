@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from robench.config.base import assignments
+from robench.config.suite import DEFAULT_PRESET
 from robench.evaluation.agreement import Agreement
 from robench.evaluation.outcomes import Column
 from robench.evaluation.transfer import Transfer
@@ -44,7 +45,7 @@ class Question(NamedTuple):
 
 def _place(table: ResultTable) -> str:
     record = table.example
-    notes = ([] if record.preset == "laptop" else [record.preset]) + assignments(record.changes)
+    notes = ([] if record.preset == DEFAULT_PRESET else [record.preset]) + assignments(record.changes)
     return record.suite + (f" ({', '.join(notes)})" if notes else "")
 
 
@@ -220,9 +221,9 @@ def _fit(tables: Iterable[ResultTable]) -> list[ResultTable]:
 
 
 def _gains(gains_of: Gains, tables: Sequence[ResultTable]) -> list[Gain]:
-    """A comparison that two tables of a suite share counts once."""
+    """A comparison that two tables of a suite share counts once, with the figure of the default preset."""
     distinct: dict[tuple[str, Hashable], tuple[ResultTable, int]] = {}
-    for table in tables:
+    for table in sorted(tables, key=lambda table: table.example.preset != DEFAULT_PRESET):
         for index, gain in enumerate(gains_of(table, 1)):
             distinct.setdefault((table.example.suite, gain.models), (table, index))
     counts = Counter(suite for suite, _ in distinct)

@@ -112,7 +112,7 @@ def test_the_same_models_in_two_tables_count_once(records):
         survive(record, 35 if record.control_id else 5)
     for record in again:
         survive(record, 34 if record.control_id else 5)
-    assert said(records + again, "In after-attack accuracy")[0].startswith("better in 2 of 2 comparisons")
+    assert said(records + again, "In after-attack accuracy")[0].startswith("better in 2 of 2 comparisons, by +75.0")
 
 
 def test_smoke_and_validation_runs_support_no_finding(records):
