@@ -69,7 +69,7 @@ def _choose(firsts: list[Side], seconds: list[Side]) -> tuple[Side, Side]:
     pairs = [(a, b) for a, b in product(firsts, seconds) if have_rows_in_common(a.results.first, b.results.first)]
     if not pairs:
         raise InputError("A and B were not measured on the same rows of any set. Give both the same data and --limit.")
-    pairs = [(a, b) for a, b in pairs if a.results.first.table_id == b.results.first.table_id] or pairs
+    pairs = [(a, b) for a, b in pairs if a.results.first.table == b.results.first.table] or pairs
     if len({a.results.first.suite for a, _ in pairs}) == 1:
         pairs = [pair for pair in pairs if all(side.results.first.preset == DEFAULT_PRESET for side in pair)] or pairs
     if len(pairs) > 1:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from robench.api.commands import command_line
 from robench.api.local import local_executor
-from robench.api.running import DEFAULT_OUT, figures_frame, path_of
+from robench.api.running import DEFAULT_OUT, figures_frame
 from robench.api.user_inputs import (
     as_names,
     is_live,
@@ -32,6 +32,7 @@ from robench.reporting.gates import enforce, parse_gates
 from robench.reporting.summary import Summary, for_terminal, summarise
 from robench.runs.execution import Execution
 from robench.runs.planner import Planner, Request
+from robench.runs.recorded import path_of, write_record
 from robench.stages.inputs import Inputs, Job
 
 if TYPE_CHECKING:
@@ -136,9 +137,7 @@ def evaluate(
     _note_absent_classes(planner.inputs)
     run = planner.run(plan, None)
     record = Execution(run).execute(local_executor(device, precision, planner.inputs, run.stages))
-    path = None if out is None else path_of(run, Path(out))
-    if path:
-        record.write(path)
+    path = None if out is None else write_record(record, path_of(run, Path(out)))
     return Evaluation(record, path, summarise(record))
 
 

@@ -28,7 +28,7 @@ from robench.errors import DiskFull, InputError, first_line, listing
 from robench.files import check_writable
 from robench.methods.choosing import choose_methods, cross, is_method_key, with_controls
 from robench.notes import note
-from robench.records.folder import read_records, record_path, under_any_name
+from robench.records.folder import read_records
 from robench.records.record import Record
 from robench.reporting import leaderboard
 from robench.reporting.formats import printable
@@ -36,6 +36,7 @@ from robench.reporting.tables import MethodResults, tables
 from robench.runs.estimate import estimate_seconds
 from robench.runs.execution import Execution, LabelCheck
 from robench.runs.planner import Planner, Request, Run
+from robench.runs.recorded import BaseTraining, path_of, recorded, write_record
 from robench.stages.generate import Generate
 from robench.stages.inputs import Job
 from robench.text.edits import apply
@@ -92,12 +93,6 @@ def figures_frame(records: Sequence[Record]) -> "pd.DataFrame":
         if (estimate := MethodResults(record.name, [record]).estimate(column))
     ]
     return pd.DataFrame(rows, columns=["suite", "method", "seed", "on", "metric", "value", "low", "high"])
-
-
-def path_of(run: Run, out: Path) -> Path:
-    return record_path(
-        out, run.planner.inputs.suite.name, run.planner.request.preset, run.plan.name, run.seed, run.run_id
-    )
 
 
 def run(
@@ -171,9 +166,6 @@ def run(
         job, request = Job(loaded, validation_only=validation_only), Request(preset_name, changes, command)
         planners.append(Planner(job, with_controls(loaded, plans) if controls else plans, request, precision))
     planned = {path_of(run, out): run for planner in planners for run in planner.runs(seeds)}
-    if only_missing:
-        planned = {under_any_name(path): run for path, run in planned.items()}
-    due = {path: run for path, run in planned.items() if not (only_missing and path.exists())}
     with ExitStack() as stack:
         cluster: Cluster | Pool | None = None
         if workers is not None or scheduler:
@@ -181,16 +173,24 @@ def run(
         executor = (
             Executor(Store(), cluster.runtime) if isinstance(cluster, Cluster) else local_executor(device, precision)
         )
-        checks = [LabelCheck(planner.inputs) for planner in dict.fromkeys(run.planner for run in due.values())]
-        tasks: list[LabelCheck | Run] = [*checks, *due.values()]
+        found = recorded(planned, executor) if only_missing else {}
+        due = [run for path, run in planned.items() if path not in found]
+        unfinished = list(dict.fromkeys(run.planner for run in due))
+        checks = [LabelCheck(planner.inputs) for planner in unfinished]
+        tasks: list[LabelCheck | Run] = [*checks, *due]
         stages = in_order(stage for task in tasks for stage in task.stages)
-        results = Results(list(planned), plan=[_progress(stage, executor) for stage in stages])
+        paths = [found.get(path, path) for path in planned]
+        results = Results(paths, plan=[_progress(stage, executor) for stage in stages])
         missing = [stage for stage, row in zip(stages, results.plan, strict=True) if row["stored"] != row["shards"]]
         if dry_run:
             results.seconds = estimate_seconds(missing, planners[0].inputs, executor)
             return results
         cluster = cluster or stack.enter_context(local_pool(executor, missing, len(due)))
-        return _execute(checks, due, results, out, executor, cluster)
+        _require(checks, executor, cluster if isinstance(cluster, Cluster) else None)
+        if only_missing and (bases := [base for base in map(BaseTraining, unfinished) if not base.digest(executor)]):
+            _require(bases, executor, cluster)  # only their weights show which records new runs stand beside
+            found = recorded(planned, executor)
+        return _execute(planned, found, results, out, executor, cluster)
 
 
 def _progress(stage: Stage, executor: Executor) -> dict[str, int | str]:
@@ -209,6 +209,12 @@ def outcomes_of(
             yield index, task.execute(executor)
         except Exception as error:  # a plugin can raise anything
             yield index, error
+
+
+def _require(tasks: Sequence[Task[None]], executor: Executor, cluster: Cluster | Pool | None) -> None:
+    for _, error in outcomes_of(tasks, executor, cluster):
+        if error:
+            raise error
 
 
 def _described(error: BaseException) -> str:
@@ -238,17 +244,16 @@ def _failure(run: Run, executor: Executor) -> str:
 
 
 def _execute(
-    checks: list[LabelCheck],
-    due: dict[Path, Run],
+    planned: dict[Path, Run],
+    found: dict[Path, Path],
     results: Results,
     out: Path,
     executor: Executor,
     cluster: Cluster | Pool | None,
 ) -> Results:
-    for _, error in outcomes_of(checks, executor, cluster if isinstance(cluster, Cluster) else None):
-        if error:
-            raise error
-    paths, failures = list(due), defaultdict(list)
+    """The runs whose record is not `found`."""
+    due = {path: run for path, run in planned.items() if path not in found}
+    paths, written, failures = list(due), dict(found), defaultdict(list)
     for index, outcome in outcomes_of([Execution(run) for run in due.values()], executor, cluster):
         run = due[paths[index]]
         if isinstance(outcome, DiskFull):
@@ -257,15 +262,15 @@ def _execute(
             failures[_described(outcome)].append(
                 run.plan.name if run.seed is None else f"{run.plan.name}, seed {run.seed}"
             )
-            results.paths.remove(paths[index])
         else:
-            outcome.write(paths[index])
+            written[paths[index]] = write_record(outcome, paths[index])
             remember(executor.store, run)
+    results.paths = [written[path] for path in planned if path in written]
     results.computed = executor.computed + (cluster.computed if cluster else 0)
     if not results.computed and not failures:
         note("Everything was stored already, and nothing was computed.")
     results.failure = next(
-        (_failure(run, executor) for path, run in due.items() if not run.making and path in results.paths), ""
+        (_failure(run, executor) for path, run in due.items() if not run.making and path in written), ""
     )
     results.records = [Record.read(path) for path in results.paths]
     results.leaderboard = leaderboard.write(read_records(out), out) if results.paths else None

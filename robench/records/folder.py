@@ -35,9 +35,10 @@ def record_path(folder: Path, suite: str, preset: str, name: str, seed: int | No
     return folder / "records" / slug(suite) / slug(preset) / f"{stem}-{run_id[:8]}.json"
 
 
-def under_any_name(path: Path) -> Path:
-    """The record of the same run, if there is one. A control is named after whichever method asked for it."""
-    return path if path.exists() else min(path.parent.glob(f"[!.]*-{path.name.rpartition('-')[2]}"), default=path)
+def under_any_name(path: Path) -> list[Path]:
+    """The records of the same run, `path` first. A control is named after whichever method asked for it."""
+    found = path.parent.glob(f"[!.]*-{path.name.rpartition('-')[2]}")
+    return sorted(found, key=lambda one: (one != path, one))
 
 
 def read_records(folder: Path) -> list[Record]:

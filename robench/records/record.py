@@ -113,6 +113,11 @@ class Record(BaseModel):
         )
 
     @property
+    def table(self) -> str:
+        """Equal for records that may be compared. `table_id` knows a base model's recipe, and not what it came to."""
+        return f"{self.table_id}-{self.base_model.digest[:8]}" if self.settings.base else self.table_id
+
+    @property
     def is_untrained(self) -> bool:
         return self.seed is None
 

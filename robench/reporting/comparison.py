@@ -166,6 +166,8 @@ def compare_sides(a: Side, b: Side) -> Comparison:
         remarks.append("With one seed, this compares two models and not two methods. Run --seeds 0,1,2 for that.")
     elif len({(record.base_model.digest, record.seed is None) for record in records}) == 1 and records[0].seed is None:
         remarks.append("A and B are the same weights.")
+    if (a.is_method or b.is_method) and len({record.base_model.digest for record in records}) > 1:
+        remarks.append("A and B start from different base models, which may be the cause of a difference.")
     if left_out:
         remarks.append(f"Not compared, since a side has other rows or no figure: {', '.join(left_out)}.")
     remarks += [f"{side.title} has collapsed to one class." for side in (a, b) if side.results.collapsed]

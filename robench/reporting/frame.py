@@ -32,7 +32,7 @@ class Figure(NamedTuple):
 
 def _figures(table: ResultTable, heading: str) -> Iterator[Figure]:
     record = table.example
-    place = record.suite, record.preset, record.base_model.name, record.table_id
+    place = record.suite, record.preset, record.base_model.name, record.table
     columns = next(section.columns for section in table.sections if section.heading == heading)
     for method, other in [*((method, None) for method in table.methods), *table.comparisons()]:
         who = method.name, other.name if other else None, len(method.runs), table.ranks.get(method)

@@ -14,7 +14,8 @@ DEFENDED = "†"
 def setting(table: ResultTable, in_full: bool = True) -> str:
     """In brief, it names the attack of the headline alone."""
     record = table.example
-    parts, attacks = [f"Base model: {record.base_model.name}."], list(record.attacks.values())
+    weights = f", with weights {record.base_model.digest[:8]}" if in_full and record.settings.base else ""
+    parts, attacks = [f"Base model: {record.base_model.name}{weights}."], list(record.attacks.values())
     if not in_full:
         attacks = [attack for attack in attacks if attack.keeps_label] or attacks
     for keeps_label in dict.fromkeys(attack.keeps_label for attack in attacks):
@@ -26,7 +27,8 @@ def setting(table: ResultTable, in_full: bool = True) -> str:
     if changes := assignments(record.changes_besides_model):
         parts.append(f"Changed: {', '.join(changes)}.")
     if in_full or record.environment.precision != "fp32":
-        parts.append(f"Run on {record.environment.device} in {record.environment.precision}.")
+        devices = " and ".join(sorted({run.environment.device for run in table.runs}))
+        parts.append(f"Run on {devices} in {record.environment.precision}.")
     return " ".join(parts)
 
 

@@ -13,7 +13,9 @@ import robench
 from robench import registry
 from robench.engine.store import KEPT_CHECKPOINTS, Store
 from robench.errors import InputError
+from robench.records.folder import read_records
 from robench.records.record import Record
+from robench.reporting.tables import tables
 
 
 def test_a_run_has_its_controls_and_figures_that_plain_transformers_confirms(suite, model):
@@ -196,3 +198,38 @@ def test_editing_a_plugin_misses_the_store(cli, suite):
 def test_a_name_cannot_be_registered_twice():
     with pytest.raises(InputError, match="already a sampler called 'margin'"):
         registry.samplers.register("margin")(lambda pool: 0)
+
+
+@pytest.fixture
+def elsewhere(write_suite, model, monkeypatch):
+    """Records of a suite with a recipe, and then a machine on which the recipe gives other weights."""
+    suite = write_suite(model=None, base={"start": model, "training": {"steps": 30}})
+    published = {path: path.read_bytes() for path in robench.run(suite).paths}
+    shutil.rmtree(Store().root)
+    monkeypatch.setattr("robench.training.loop.MAX_GRADIENT_NORM", 1e-4)
+    Path("mine.yaml").write_text("sampler: entropy\ngenerator: random-swap\ntrainer: augment")
+    yield suite
+    assert {path: path.read_bytes() for path in published} == published
+
+
+@pytest.mark.parametrize("only_missing", [False, True])
+def test_a_method_on_other_base_weights_gets_its_own_control_and_replaces_no_record(elsewhere, only_missing):
+    paths = robench.run(elsewhere, baseline="mine.yaml", only_missing=only_missing).paths
+    assert robench.run(elsewhere, baseline="mine.yaml", only_missing=only_missing).paths == paths
+    found = tables(read_records(Path("results")))
+    assert sorted(sorted(method.name for method in table.methods) for table in found) == [
+        ["clean-control", "entropy + guided + augment", "untrained"],
+        ["clean-control", "mine", "untrained"],
+    ]
+    page = Path("results/README.md").read_text()
+    assert all(f"with weights {table.example.base_model.digest[:8]}" in page for table in found)
+    assert not robench.compare("clean-control", "mine").summary["remarks"][1:]
+    assert "different base models" in str(robench.compare("entropy + guided + augment", "mine"))
+
+
+def test_runs_that_one_table_has_are_not_missing_on_another_machine(elsewhere):
+    assert robench.run(elsewhere, only_missing=True).computed == 0
+    assert robench.evaluate(suite=elsewhere).path.exists()
+    assert robench.run(elsewhere, only_missing=True).computed == 0
+    assert len(robench.run(elsewhere, seeds=[0, 1], only_missing=True).records) == 5
+    assert sorted(len(table.runs) for table in tables(read_records(Path("results")))) == [3, 5]
