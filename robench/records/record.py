@@ -55,6 +55,13 @@ class Environment(BaseModel):
     python: str
     libraries: dict[str, str]
 
+    @property
+    def hardware(self) -> str:
+        """As far as it decides a run's speed."""
+        return (
+            f"{self.device}, {self.kernels} kernels, {self.threads} thread(s)" if self.device == "cpu" else self.device
+        )
+
 
 class Round(BaseModel):
     sampled: Ids

@@ -8,7 +8,7 @@ from robench.evaluation.outcomes import Column, Section
 from robench.reporting.ablation import effects
 from robench.reporting.formats import ABSENT, Grid, cell, number
 from robench.reporting.frame import Frame
-from robench.reporting.remarks import DEFENDED
+from robench.reporting.remarks import DEFENDED, ELSEWHERE
 from robench.reporting.tables import HEADLINE, MethodResults, ResultTable
 
 
@@ -40,10 +40,11 @@ def _gain(frame: Frame, method: MethodResults) -> str:
     return "not run" if method.first.control_id else ""
 
 
-def minutes(method: MethodResults) -> str:
+def minutes(table: ResultTable, method: MethodResults) -> str:
     if method.minutes is None:
         return "" if method.is_untrained else ABSENT
-    return f"{method.minutes:,.0f}" if method.minutes >= 1 else "under 1"
+    figure = f"{method.minutes:,.0f}" if method.minutes >= 1 else "under 1"
+    return f"{figure} {ELSEWHERE}" if method in table.timed_elsewhere else figure
 
 
 def headline(frame: Frame, narrow: bool = False) -> Grid:
@@ -67,7 +68,7 @@ def overview(frame: Frame) -> Grid:
     for method in table.featured:
         name = shown_name(table, method) + (" (1 seed)" if len(method.runs) == 1 and not method.is_untrained else "")
         score, *figures = (cell(frame.estimate(HEADLINE, title, method.name)).split()[0] for title in titles)
-        grid.append([_rank(table, method), name, score, _gain(frame, method), *figures, minutes(method)])
+        grid.append([_rank(table, method), name, score, _gain(frame, method), *figures, minutes(table, method)])
     return grid
 
 
@@ -85,7 +86,7 @@ def beside_headline(table: ResultTable) -> Grid:
     grid = [["Method", *(column.title for column in columns), "Minutes"]]
     for method in table.methods:
         figures = (cell(method.estimate(column), column.unit) for column in columns)
-        grid.append([shown_name(table, method), *figures, minutes(method)])
+        grid.append([shown_name(table, method), *figures, minutes(table, method)])
     return grid if any(method.minutes is not None for method in table.methods) else [row[:-1] for row in grid]
 
 

@@ -8,7 +8,7 @@ from robench.reporting.formats import cell, printable
 from robench.reporting.tables import ResultTable
 from robench.samplers import same_samplers
 
-DEFENDED = "†"
+DEFENDED, ELSEWHERE = "†", "‡"
 
 
 def setting(table: ResultTable, in_full: bool = True) -> str:
@@ -102,11 +102,16 @@ def _substitutes(table: ResultTable) -> list[str]:
     return [f"Substitute in {', '.join(titles)}: {substitute}." for substitute, titles in users.items()]
 
 
+def _other_hardware(table: ResultTable) -> str | None:
+    kinds = sorted({run.environment.hardware for method in table.timed_elsewhere for run in method.runs})
+    return f"{ELSEWHERE} Timed on other hardware than the rest: {'; '.join(kinds)}." if kinds else None
+
+
 def cautions(table: ResultTable) -> list[str]:
     """What even an overview must say."""
     record = table.example
     lines = [record.settings.notice, "Measured on validation rows only." if record.validation_only else None]
-    return list(filter(None, [*lines, str(table.backdoor or "")]))
+    return list(filter(None, [*lines, str(table.backdoor or ""), _other_hardware(table)]))
 
 
 def remarks(table: ResultTable) -> list[str]:

@@ -147,6 +147,14 @@ class ResultTable:
         by_claim = sorted(methods, key=lambda method: (not method.is_untrained, not re.fullmatch(r"\S+", method.name)))
         return [method for method in methods if method in by_claim[:MOST_FEATURED]]
 
+    @cached_property
+    def timed_elsewhere(self) -> list[MethodResults]:
+        """Methods whose minutes come from other hardware than most of the table's."""
+        timed = [method for method in self.methods if method.minutes is not None]
+        counts = Counter(run.environment.hardware for method in timed for run in method.runs)
+        usual = max(sorted(counts), key=counts.__getitem__, default=None)
+        return [method for method in timed if any(run.environment.hardware != usual for run in method.runs)]
+
     def control(self, method: MethodResults) -> MethodResults | None:
         return self._by_id.get(method.first.control_id or "")
 
@@ -170,7 +178,8 @@ def leading(tables: Sequence[ResultTable]) -> ResultTable:
         is_unfit = record.preset == "smoke" or record.validation_only
         is_changed = record.preset != DEFAULT_PRESET or bool(record.changes)
         lacks_test = table.headline[0].metric != "robust-accuracy"
-        return is_unfit, table.methods == [table.untrained], is_changed, lacks_test, -len(table.runs)
+        lacks_seeds = not any(method.runs[1:] for method in table.methods)
+        return is_unfit, table.methods == [table.untrained], lacks_seeds, is_changed, lacks_test, -len(table.runs)
 
     return min(tables, key=drawbacks)
 

@@ -8,7 +8,8 @@ import robench
 from robench.records.folder import read_records
 from robench.reporting import grids
 from robench.reporting.checkpoints import tables_of_models
-from robench.reporting.tables import MOST_FEATURED, tables
+from robench.reporting.remarks import cautions, setting
+from robench.reporting.tables import MOST_FEATURED, leading, tables
 
 PUBLISHED = Path(__file__).parents[2] / "leaderboard"
 
@@ -59,6 +60,23 @@ def test_minutes_count_what_made_the_model_and_not_its_base_or_its_tests(write_s
     method.timings["method"] = 150.6
     (table,) = tables([untrained, control, method])
     assert sorted(row[-1] for row in grids.beside_headline(table)) == ["", "3", "Minutes", "under 1"]
+
+
+def test_minutes_from_other_hardware_are_marked(suite):
+    records = robench.run(suite, seeds=[0, 1]).records
+    assert "‡" not in Path("results/README.md").read_text()
+    records[-1].environment.device = "NVIDIA H100"
+    (table,) = tables(records)
+    assert [row[0] for row in grids.beside_headline(table) if row[-1].endswith("‡")] == [records[-1].name]
+    assert "NVIDIA H100" in cautions(table)[-1] and "Run on NVIDIA H100 and cpu" in setting(table)
+
+
+def test_a_table_with_seeds_leads_one_without_and_else_the_default_settings_do(suite):
+    robench.run(suite)
+    robench.run(suite, seeds=[0, 1], settings={"attacked_rows": 5})
+    assert leading(tables(read_records(Path("results")))).example.changes == {"attacked_rows": 5}
+    robench.run(suite, seeds=1)
+    assert not leading(tables(read_records(Path("results")))).example.changes
 
 
 @pytest.mark.parametrize(
