@@ -32,8 +32,11 @@ class Attribute(RowStage[Explained]):
     model: Model
     steps: int
     shard_rows = 256
-    passes_a_row = 100
     code = (*MODEL_CODE, "stats/shortcuts.py")
+
+    @property
+    def passes(self) -> float:
+        return self.size * (2 * self.steps + 1)
 
     def compute_rows(self, given: Given, examples: Sequence[Example], shard: slice) -> list[Explained]:
         classifier, texts = given.classifier(self.model), [example.fields for example in examples]

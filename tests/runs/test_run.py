@@ -63,6 +63,13 @@ def test_a_dry_run_computes_nothing_and_says_what_is_stored(suite):
     assert all(stage["stored"] == stage["shards"] for stage in robench.run(suite, dry_run=True).plan)
 
 
+def test_the_estimate_of_time_counts_the_judge_and_the_masked_lm(suite, monkeypatch):
+    monkeypatch.setattr("robench.runs.estimate.seconds_a_character", lambda *_: 0)
+    monkeypatch.setattr("robench.runs.estimate._operations_a_second", lambda _: 1)
+    judged, unjudged = (robench.run(suite, dry_run=True, settings=one).seconds for one in ({}, {"judge": "none"}))
+    assert judged > unjudged > 0
+
+
 def test_only_missing_knows_a_run_by_another_name(suite):
     paths = {}
     for name in ("mine", "yours"):
