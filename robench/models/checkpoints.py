@@ -17,6 +17,7 @@ Config = dict[str, Any]
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.spm", "*.codes", "*.jinja"]
 # In order of preference. torch reads a .bin file with its weights-only loader, which runs no code.
 WEIGHT_FILES = (["model*.safetensors", "adapter_model.safetensors"], ["pytorch_model*.bin", "adapter_model.bin"])
+LONGEST_TIMEOUT_SECONDS = 24 * 3600
 OWN_TYPE = "robench"
 """The `model_type` of the networks in `networks.py`."""
 ENCODERS = ("bert", "roberta", "xlm-roberta", "camembert", "distilbert", "mpnet", "deberta", "deberta-v2")
@@ -78,9 +79,11 @@ def model_files(folder: Path) -> list[Path]:
 
 
 def download(name: str, with_weights: bool) -> Path:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, snapshot_download
     from huggingface_hub.utils import disable_progress_bars
 
+    # A huge one, set to mean "never", overflows when the Hub client opens a connection.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_TIMEOUT_SECONDS)
     try:
         with disable_progress_bars():
             folder = Path(snapshot_download(name, allow_patterns=SMALL_FILES, ignore_patterns="*/*"))
