@@ -1,6 +1,4 @@
 PYTHON ?= python3
-# The version that the figures in docs/ were measured with. An install without make takes any from 2.6 on.
-TORCH ?= torch==2.13.0
 BIN := .venv/bin
 PRESET ?= laptop
 SUITES ?= nli-ood sentiment-ood sst2-ood
@@ -14,7 +12,6 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet '$(TORCH)'
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
 
@@ -36,11 +33,11 @@ leaderboard: install
 			--out $(OUT) --only-missing || exit; \
 	done
 
-# The peers of the benchmark. TextAttack needs an older transformers, and pip takes too long to resolve it.
-.venv-textattack/installed: benchmarks/peer-requirements.txt
-	$(PYTHON) -m venv .venv-textattack
-	.venv-textattack/bin/pip install --quiet --no-compile '$(TORCH)' uv
-	.venv-textattack/bin/uv pip install --quiet --python .venv-textattack/bin/python -r $<
+# The peers of the benchmark. TextAttack needs an older transformers, and ONNX Runtime has no build for Python 3.15.
+.venv-textattack/installed: benchmarks/peer-requirements.txt | install
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python 3.14 .venv-textattack
+	$(BIN)/uv pip install --quiet --python .venv-textattack/bin/python -r $<
 	touch $@
 
 bench: install .venv-textattack/installed

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 class Statistic(NamedTuple):
     """A formula over the sums of per-example terms, so that any group of rows is quick to leave out."""
 
-    terms: "np.ndarray | csr_array"
+    terms: np.ndarray | csr_array
     """One row for each example; all zero where an example does not count."""
     formula: Callable[[np.ndarray], np.ndarray]
     """Takes sums along its last axis."""
@@ -27,7 +27,7 @@ class Statistic(NamedTuple):
             return None
         return float(self.formula(self.terms.sum(axis=0)))
 
-    def within(self, rows: np.ndarray) -> "Statistic":
+    def within(self, rows: np.ndarray) -> Statistic:
         return self._replace(terms=self.terms * rows[:, None])
 
 

@@ -3,22 +3,20 @@
 import inspect
 import runpy
 import uuid
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, Generic, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
 from robench import traits
 from robench.errors import InputError, first_line, unknown
 from robench.hashing import KEY_LENGTH, code_digest, digest, file_digest
-
-Function = TypeVar("Function", bound=Callable[..., object])
-Declared = TypeVar("Declared", bound=traits.Traits, covariant=True)
 
 
 def is_builtin(function: Callable[..., object]) -> bool:
@@ -35,7 +33,7 @@ def plugin_version(function: Callable[..., object]) -> str | None:
 
 
 @dataclass(frozen=True)
-class Component(Generic[Declared]):
+class Component[Declared: traits.Traits]:
     kind: str
     name: str
     function: Callable[..., Any]
@@ -48,7 +46,7 @@ class Component(Generic[Declared]):
 
     @cached_property
     def _declared(self) -> dict[str, inspect.Parameter]:
-        parameters = inspect.signature(self.function).parameters.values()
+        parameters = inspect.signature(self.function, annotation_format=Format.STRING).parameters.values()
         return {parameter.name: parameter for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY}
 
     @property
@@ -58,7 +56,7 @@ class Component(Generic[Declared]):
     def declares(self, parameter: str) -> bool:
         return parameter in self._declared
 
-    def bind(self, given: Mapping[str, object]) -> "Bound[Declared]":
+    def bind(self, given: Mapping[str, object]) -> Bound[Declared]:
         """Check parameters against the keyword-only ones of the function, and fill in the defaults."""
         for name in given:
             if name not in self._declared:
@@ -70,9 +68,7 @@ class Component(Generic[Declared]):
             if parameter.default is parameter.empty:
                 raise InputError(f"The {self.kind} {self.name} needs the parameter {parameter.name!r}.")
             return parameter.default
-        hint = Any if parameter.annotation is parameter.empty else parameter.annotation
-        if isinstance(hint, str):
-            hint = get_type_hints(self.function, include_extras=True)[parameter.name]
+        hint = get_type_hints(self.function, include_extras=True, format=Format.FORWARDREF).get(parameter.name, Any)
         try:
             return TypeAdapter(hint).validate_python(given[parameter.name])
         except ValidationError as error:
@@ -82,7 +78,7 @@ class Component(Generic[Declared]):
 
 
 @dataclass(frozen=True)
-class Bound(Generic[Declared]):
+class Bound[Declared: traits.Traits]:
     """A component with all of its parameters."""
 
     component: Component[Declared]
@@ -110,13 +106,13 @@ class Bound(Generic[Declared]):
         return self.component.function(*arguments, **self.parameters)
 
 
-class Registry(Generic[Declared]):
+class Registry[Declared: traits.Traits]:
     def __init__(self, kind: str, declared: type[Declared], *builtin_modules: str) -> None:
         self.kind, self._declared = kind, declared
         self._unloaded = [f"robench.{module}" for module in builtin_modules]
         self._components: dict[str, Component[Declared]] = {}
 
-    def register(self, name: str, **given: object) -> Callable[[Function], Function]:
+    def register[Function: Callable[..., object]](self, name: str, **given: object) -> Callable[[Function], Function]:
         """Add a function under `name`. Its keyword-only parameters become settings, its docstring the summary."""
         for trait in given:
             if trait not in self._declared.model_fields:

@@ -49,41 +49,41 @@ class Batch(NamedTuple):
     """One pass of the model over some lessons, and then the partners of those that have one."""
 
     lessons: Sequence[Lesson]
-    labels: "Tensor"
-    logits: "Tensor"
+    labels: Tensor
+    logits: Tensor
     paired: list[int]
     """The lessons that have a partner."""
-    partner_logits: "Tensor"
-    encodings: Sequence["Tokens"]
+    partner_logits: Tensor
+    encodings: Sequence[Tokens]
 
     @property
-    def aids(self) -> "Tensor":
+    def aids(self) -> Tensor:
         return self.logits.new_tensor([lesson.aid for lesson in self.lessons])
 
-    def for_paired(self, losses: "Tensor") -> "Tensor":
+    def for_paired(self, losses: Tensor) -> Tensor:
         """From one loss a partner to one a lesson."""
         return self.logits.new_zeros(len(self.lessons)).index_add(0, self.labels.new_tensor(self.paired), losses)
 
 
-def cross_entropy(logits: "Tensor", labels: "Tensor") -> "Tensor":
+def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     return -logits.log_softmax(1).gather(1, labels[:, None])[:, 0]
 
 
 class Course(NamedTuple):
     lessons: Sequence[Lesson]
-    loss: Callable[["Tensor", "Tensor"], "Tensor"] = cross_entropy
+    loss: Callable[[Tensor, Tensor], Tensor] = cross_entropy
     """From logits and class indices to one loss a lesson."""
-    batch_loss: Callable[[Batch], "Tensor"] | None = None
+    batch_loss: Callable[[Batch], Tensor] | None = None
     """In place of `loss`, where that needs more."""
     shuffled: bool = True
     weighted_mean: bool = False
     """Divide a step's loss by the sum of its lessons' weights, and not by their number."""
-    draw: Callable[["Trainee", list[Lesson], np.random.Generator], Sequence[Lesson]] | None = None
+    draw: Callable[[Trainee, list[Lesson], np.random.Generator], Sequence[Lesson]] | None = None
     """Makes a step's batch from the lessons whose turn it is, so that edits can be drawn afresh."""
-    step: Callable[["Trainee", Sequence[Lesson]], Iterable["Tensor"]] | None = None
+    step: Callable[[Trainee, Sequence[Lesson]], Iterable[Tensor]] | None = None
     """Is given the model, and yields one loss a lesson, once or more. Each is back-propagated before it goes on."""
 
-    def losses(self, model: "Trainee", lessons: Sequence[Lesson]) -> Iterable["Tensor"]:
+    def losses(self, model: Trainee, lessons: Sequence[Lesson]) -> Iterable[Tensor]:
         if self.step:
             return self.step(model, lessons)
         batch = model.run(lessons)

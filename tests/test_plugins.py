@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -158,3 +159,11 @@ def test_a_test_set_made_from_another(example, suite, model):
 def test_a_misspelt_trait_is_an_error(kind, traits, message):
     with pytest.raises(InputError, match=message):
         getattr(registry, kind).register("mine", **traits)(lambda rows: None)
+
+
+@pytest.mark.parametrize("first_line", ["", "from __future__ import annotations"])
+def test_a_plugin_may_name_types_that_it_does_not_import(first_line):
+    source = f"{first_line}\ndef sampler(pool: NotImported, *, count: int = 1): pass"
+    Path("plugin.py").write_text(source)
+    component = registry.Component("sampler", "mine", runpy.run_path("plugin.py")["sampler"], None, None)
+    assert component.bind({"count": "3"}).parameters == {"count": 3}

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import pandas as pd
 
 from robench.api.local import local_executor
 from robench.api.user_inputs import is_function, source_settings, user_model, user_suite
@@ -22,9 +22,6 @@ from robench.stats.intervals import difference, estimate, measure
 from robench.stats.shortcuts import Tie, one_field_probabilities, tied_words, units
 from robench.text.words import Word
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 STEPS = 16
 
 
@@ -32,10 +29,8 @@ STEPS = 16
 class Shortcuts:
     summary: Summary = field(repr=False)
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """The words that are tied to a label."""
-        import pandas as pd
-
         return pd.DataFrame(self.summary["words"])
 
     def __str__(self) -> str:

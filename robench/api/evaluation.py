@@ -4,7 +4,8 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy import pandas as pd
 
 from robench.api.commands import command_line
 from robench.api.local import local_executor
@@ -35,9 +36,6 @@ from robench.runs.planner import Planner, Request
 from robench.runs.recorded import path_of, write_record
 from robench.stages.inputs import Inputs, Job
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _OPTIONS = {"file": "data", "hub": "data", "slices": "slice"}
 """For the keys of a set that the command line calls otherwise."""
 
@@ -52,7 +50,7 @@ class Evaluation:
     def sets(self) -> dict[str, Summary]:
         return self.summary["sets"]
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """One row for each figure, with its 95% interval."""
         return figures_frame([self.record]).drop(columns=["suite", "method", "seed"])
 

@@ -6,7 +6,8 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy import pandas as pd
 
 from robench import registry
 from robench.api.local import local_executor
@@ -28,9 +29,6 @@ from robench.stages.judge import Verdict, judge_flips
 from robench.text.edits import Edit, apply
 from robench.traits import Goal
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _KEYS = {"id", "row", "outcome", "original", "edited", "label", "prediction", "edited_prediction"}
 _KEYS |= {"queries", "words_changed", "truncated", "edits", "model_digest"}
 
@@ -41,9 +39,7 @@ class Counterfactuals:
     """One for each row, in the order of the data."""
     summary: Summary
 
-    def to_frame(self) -> "pd.DataFrame":
-        import pandas as pd
-
+    def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.cases)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.special import softmax
 
 from robench.models import Classifier
 from robench.models.backends import open_classifier
@@ -22,8 +23,6 @@ class Predictor:
 
     def __call__(self, texts: str | Sequence[str | Sequence[str]]) -> np.ndarray:
         """For each text or pair, the probabilities of `labels`."""
-        from scipy.special import softmax
-
         fields = [
             (text,) if isinstance(text, str) else tuple(text) for text in ([texts] if isinstance(texts, str) else texts)
         ]

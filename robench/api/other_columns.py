@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+lazy from pandas.api.types import is_scalar
+
 from robench.api.user_inputs import source_settings
 from robench.config.source import Source
 from robench.data.readers import plain_columns
@@ -23,8 +25,6 @@ def header_of(data: Any, text: object, label: object, options: Mapping[str, obje
         return next(iter(read_parts(source, source.columns).values())).header
     if hasattr(data, "features"):
         return plain_columns(data.features.arrow_schema)
-    from pandas.api.types import is_scalar
-
     columns = data.items() if hasattr(data, "iloc") and hasattr(data, "columns") else ()
     return [str(name) for name, cells in columns if cells.head(1000).map(is_scalar).astype(bool).all()]
 

@@ -31,7 +31,7 @@ def remembered(record: Record, store: Store) -> Tree | None:
     """None for a run that was made elsewhere."""
     try:
         return json.loads(store.path("runs", f"{record.run_id}.json").read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

@@ -5,9 +5,9 @@ import os
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import pandas as pd
 
 from robench.data.review import DECISIONS, MAX_CELL_CHARACTERS, MAX_PAIRS, SheetPair, read_sheet, write_sheet
 from robench.data.table import MAX_FILE_BYTES
@@ -22,9 +22,6 @@ from robench.reporting.summary import Summary
 from robench.stats.agreement import cohens_kappa
 from robench.stats.intervals import Estimate, estimate, measure
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 JUDGED = VERDICTS[1:]
 
 
@@ -33,9 +30,7 @@ class Review:
     pairs: list[SheetPair] = field(repr=False)
     summary: Summary
 
-    def to_frame(self) -> "pd.DataFrame":
-        import pandas as pd
-
+    def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.pairs)
 
     def __str__(self) -> str:
@@ -73,7 +68,7 @@ def _pairs_in(path: Path) -> tuple[list[SheetPair], list[str]]:
             classes |= {
                 str(case[key]) for key in ("label", "prediction", "edited_prediction") if case and case.get(key)
             }
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError, LookupError, TypeError, AttributeError:
             raise InputError(f"{path.name}: line {number} is not one that `generate` or `export` writes.") from None
     return pairs, sorted(classes)
 

@@ -9,7 +9,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from textwrap import shorten
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
+
+lazy import pandas as pd
 
 from robench.api.commands import Crossed, command_line
 from robench.api.local import local_executor, local_pool
@@ -41,12 +43,8 @@ from robench.stages.generate import Generate
 from robench.stages.inputs import Job
 from robench.text.edits import apply
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 DEFAULT_OUT = "results"
 MAX_RUNS = 10_000
-Result = TypeVar("Result")
 
 
 @dataclass
@@ -63,7 +61,7 @@ class Results:
     failure: str = ""
     """One of the untrained model's under the standard test. Records hold no text."""
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """One row for each figure of each run, with its 95% interval."""
         return figures_frame(self.records)
 
@@ -82,9 +80,7 @@ class RunsFailed(InputError):
         self.results = results
 
 
-def figures_frame(records: Sequence[Record]) -> "pd.DataFrame":
-    import pandas as pd
-
+def figures_frame(records: Sequence[Record]) -> pd.DataFrame:
     rows = [
         (record.suite, record.name, record.seed, outcomes.name if key in record.sets else key, column.metric, *estimate)
         for record in records
@@ -198,7 +194,7 @@ def _progress(stage: Stage, executor: Executor) -> dict[str, int | str]:
     return {"stage": stage.title, "kind": stage.kind, "key": stage.key, "shards": stage.shard_count, "stored": stored}
 
 
-def outcomes_of(
+def outcomes_of[Result](
     tasks: Sequence[Task[Result]], executor: Executor, cluster: Cluster | Pool | None
 ) -> Iterator[tuple[int, Result | BaseException]]:
     if cluster and tasks:

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, TypeGuard
 
 import numpy as np
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
 
 from robench.api.importing import imported, names_code
 from robench.config.base import Choice, Tree, assignments, merge, nest
@@ -24,6 +26,7 @@ from robench.models import Classifier
 from robench.models.backends import ModelSource, find_model, takes_labels
 from robench.models.function import Function
 from robench.notes import note
+lazy from robench.models.loading import quietly
 
 
 def listed(value: object) -> list[Any]:
@@ -62,7 +65,6 @@ def _location(given: str | os.PathLike[str]) -> str:
 
 def _stored(name: str, *parts: Any) -> str:
     """Save objects in memory to the store, and leave them as they are."""
-    from robench.models.loading import quietly
 
     def save(folder: Path) -> None:
         with quietly():
@@ -105,9 +107,6 @@ def data_origin(data: object, columns: Sequence[str]) -> tuple[str, dict[str, st
 
 def _frame_file(data: Any, columns: Sequence[str]) -> Path:
     """A copy of the named columns alone."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     if hasattr(data, "features") and hasattr(data, "with_format") and isinstance(getattr(data, "num_rows", None), int):
         table = dataset_columns(data, columns)
     elif hasattr(data, "iloc") and hasattr(data, "columns"):

@@ -1,6 +1,8 @@
 import click
+lazy from tabulate import tabulate
 
 from robench.cli import options
+lazy from robench.engine.store import SECTIONS, Store, size_of
 
 DAY = 24 * 3600
 
@@ -18,10 +20,6 @@ def command(action: str, everything: bool, older_than: float, as_json: bool) -> 
     `prune` removes trained checkpoints and copies of what was passed in memory, and keeps what was measured on them.
     `export` trains a checkpoint again if needed.
     """
-    from tabulate import tabulate
-
-    from robench.engine.store import SECTIONS, Store, size_of
-
     if action == "show" and (everything or older_than):
         raise click.UsageError("--all and --older-than go with `robench cache prune`.")
     store = Store()

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from robench.cli import options
+lazy from robench.api.comparing import compare
 
 
 @click.command("compare")
@@ -18,8 +19,6 @@ def command(fail_if_worse: bool, max_loss: float, as_json: bool, **given: Any) -
 
     Each is a method's name, the folder or name of a model that was evaluated, or the path of a record.
     """
-    from robench.api.comparing import compare
-
     result = compare(**given)
     if as_json:
         options.print_json(result.summary)

@@ -3,6 +3,8 @@ from typing import Any
 import click
 
 from robench.cli import options
+lazy from robench.api.evaluation import evaluate
+lazy from robench.reporting.gates import enforce, parse_gates
 
 
 @click.command("evaluate")
@@ -27,9 +29,6 @@ def command(
     **given: Any,
 ) -> None:
     """Measure one model, on a suite or on your data, without training."""
-    from robench.api.evaluation import evaluate
-    from robench.reporting.gates import enforce, parse_gates
-
     gates = parse_gates(fail_under, fail_over)
     result = evaluate(settings=options.uncrossed(settings, label_check), **given)
     if as_json:

@@ -1,6 +1,7 @@
 import click
 
 from robench.cli import options
+lazy from robench.api.exporting import export
 
 
 @click.command("export")
@@ -10,6 +11,4 @@ from robench.cli import options
 @options.plugin
 def command(record: str, to: str, device: str) -> None:
     """Deliver a run's trained model, with its pairs and a model card."""
-    from robench.api.exporting import export
-
     click.echo(f"Exported to {export(record, to, device=device)}")

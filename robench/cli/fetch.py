@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from robench.cli import options
+lazy from robench.api.fetching import fetch
 
 
 @click.command("fetch")
@@ -14,8 +15,6 @@ from robench.cli import options
 @options.plugin
 def command(**given: Any) -> None:
     """Gather a suite's data, models and resources for a machine without internet."""
-    from robench.api.fetching import fetch
-
     variables = fetch(**given)
     click.echo("# Copy the folder to the other machine, and set these there, with its new path:")
     for name, value in variables.items():

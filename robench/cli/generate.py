@@ -4,6 +4,10 @@ import click
 
 from robench.cli import options
 from robench.errors import InputError
+lazy from robench.api.generation import generate
+lazy from robench.evaluation.attack import JudgeInfo
+lazy from robench.reporting.formats import printable
+lazy from robench.reporting.summary import family_table
 
 
 @click.command("generate")
@@ -21,11 +25,6 @@ from robench.errors import InputError
 @options.compute
 def command(settings: dict[str, Any], label_check: bool, as_json: bool, **given: Any) -> None:
     """Edit each row of your data until the model's prediction flips."""
-    from robench.api.generation import generate
-    from robench.evaluation.attack import JudgeInfo
-    from robench.reporting.formats import printable
-    from robench.reporting.summary import family_table
-
     if not given["data"]:
         raise InputError("Name the data with --data.")
     summary = generate(settings=options.uncrossed(settings, label_check), **given).summary

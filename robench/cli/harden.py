@@ -4,6 +4,7 @@ import click
 
 from robench.cli import options
 from robench.errors import CheckFailed
+lazy from robench.api.hardening import harden
 
 
 @click.command("harden")
@@ -24,8 +25,6 @@ from robench.errors import CheckFailed
 @options.compute
 def command(settings: dict[str, Any], label_check: bool, as_json: bool, **given: Any) -> None:
     """Make a model more robust, and show by how much. Exits with 1, and writes none, if it is no better."""
-    from robench.api.hardening import harden
-
     result = harden(settings=options.uncrossed(settings, label_check), **given)
     if as_json:
         options.print_json(result.summary)

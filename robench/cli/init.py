@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from robench.cli import options
+lazy from robench.api.scaffolding import init
 
 
 @click.command("init")
@@ -18,7 +19,5 @@ from robench.cli import options
 @click.option("--force", is_flag=True, help="Replace a suite file of that name.")
 def command(**given: Any) -> None:
     """Write a suite file for your model and data."""
-    from robench.api.scaffolding import init
-
     path = init(**given)
     click.echo(f"Wrote {path}. Next: robench run --suite {shlex.quote(str(path))}")

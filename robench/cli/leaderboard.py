@@ -3,6 +3,11 @@ from pathlib import Path
 import click
 
 from robench.cli import options
+lazy from robench.records.folder import read_records
+lazy from robench.reporting import leaderboard
+lazy from robench.reporting.exports import export
+lazy from robench.reporting.frame import Frame
+lazy from robench.reporting.tables import tables
 
 PATH = click.Path(path_type=Path)
 
@@ -17,12 +22,6 @@ PATH = click.Path(path_type=Path)
 @options.plugin
 def command(results: Path | None, out: Path | None, check: bool, exports: tuple[Path, ...]) -> None:
     """Build the Markdown leaderboard from records."""
-    from robench.records.folder import read_records
-    from robench.reporting import leaderboard
-    from robench.reporting.exports import export
-    from robench.reporting.frame import Frame
-    from robench.reporting.tables import tables
-
     if exports and (check or out):
         raise click.UsageError("--export goes with neither --check nor --out.")
     results = results or Path("leaderboard" if Path("leaderboard").is_dir() else "results")

@@ -3,6 +3,8 @@ from typing import Any
 import click
 
 from robench.cli import options
+lazy from robench import registry
+lazy from robench.config.base import read_yaml, shipped
 
 KINDS = (
     "samplers",
@@ -21,9 +23,6 @@ PARTS = ("searches", "proposers", "constraints", "measurements", "signals", "der
 
 
 def _entries(kind: str) -> list[dict[str, Any]]:
-    from robench import registry
-    from robench.config.base import read_yaml, shipped
-
     if kind in ("suites", "baselines"):
         return [{"name": name, "summary": read_yaml(path)["summary"]} for name, path in shipped(kind).items()]
     return [

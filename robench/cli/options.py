@@ -10,6 +10,8 @@ from typing import Any
 import click
 
 from robench.errors import InputError
+lazy from robench.config.base import parse_yaml
+lazy from robench.registry import load_plugin
 
 Decorator = Callable[[Any], Any]
 
@@ -61,7 +63,6 @@ def pair_list(name: str, metavar: str, text: str) -> Decorator:
 
 def _settings(_: Any, option: click.Parameter, given: tuple[str, ...]) -> dict[str, list[Any]]:
     """Each key with its comma list. Brackets hold one value that is itself a list or a mapping."""
-    from robench.config.base import parse_yaml
 
     def values(text: str) -> list[Any]:
         if text.startswith(("[", "{")):
@@ -79,8 +80,6 @@ def uncrossed(settings: dict[str, list[Any]], check_labels: bool = True) -> dict
 
 def _load_plugins(_: Any, __: Any, paths: tuple[Path, ...]) -> None:
     for path in paths:
-        from robench.registry import load_plugin
-
         load_plugin(path.resolve())
 
 

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from robench.cli import options
+lazy from robench.api.reports import report
 
 
 @click.command("report")
@@ -20,6 +21,4 @@ from robench.cli import options
 @options.plugin
 def command(**given: Any) -> None:
     """Write one HTML file with plots, tables and case studies."""
-    from robench.api.reports import report
-
     click.echo(f"Report: {report(**given)}")

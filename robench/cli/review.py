@@ -3,6 +3,7 @@ import shlex
 import click
 
 from robench.cli import options
+lazy from robench.api.reviewing import review
 
 
 @click.command("review")
@@ -18,8 +19,6 @@ def command(file: str, out: str | None, limit: int | None, as_json: bool) -> Non
     robench review review.xlsx
     robench run --suite suite.yaml --set reviewed=review.xlsx
     """
-    from robench.api.reviewing import review
-
     result = review(file, out=out, limit=limit)
     if as_json:
         options.print_json(result.summary)

@@ -4,6 +4,8 @@ import click
 
 from robench.cli import options
 from robench.errors import InputError
+lazy from robench.api.running import run
+lazy from robench.reporting.formats import terminal_table
 
 
 @click.command("run")
@@ -27,9 +29,6 @@ def command(
     seeds: list[str], settings: dict[str, Any], no_controls: bool, label_check: bool, as_json: bool, **given: Any
 ) -> None:
     """Run methods on a suite and write the leaderboard. Comma lists are crossed."""
-    from robench.api.running import run
-    from robench.reporting.formats import terminal_table
-
     if not seeds or not all(seed.isdecimal() for seed in seeds):
         raise InputError("--seeds takes whole numbers, as in 0,1,2.")
     settings |= {} if label_check else {"check_labels": [False]}

@@ -3,6 +3,8 @@ from typing import Any
 import click
 
 from robench.cli import options
+lazy from robench.api.scanning import scan
+lazy from robench.reporting.gates import enforce, parse_gates
 
 
 @click.command("scan")
@@ -30,9 +32,6 @@ def command(
 
     The columns called text and label are read, unless you name others. Labels are optional.
     """
-    from robench.api.scanning import scan
-    from robench.reporting.gates import enforce, parse_gates
-
     gates = parse_gates(fail_under, fail_over)
     result = scan(settings=options.uncrossed(settings, label_check), **given)
     if as_json:

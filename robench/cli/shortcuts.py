@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from robench.cli import options
+lazy from robench.api.diagnosis import shortcuts
 
 COUNT = click.IntRange(min=1)
 
@@ -16,8 +17,6 @@ COUNT = click.IntRange(min=1)
 @options.compute
 def command(settings: dict[str, Any], label_check: bool, as_json: bool, **given: Any) -> None:
     """Find words and fields that give the label away, and see whether your model leans on them."""
-    from robench.api.diagnosis import shortcuts
-
     result = shortcuts(settings=options.uncrossed(settings, label_check), **given)
     if as_json:
         options.print_json(result.summary)

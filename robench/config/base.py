@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo, model_validator
 
 from robench.errors import InputError, unknown
 from robench.files import read_text
-from robench.registry import Bound, Declared, Registry
+from robench.registry import Bound, Registry
+from robench.traits import Traits
 
 MAX_YAML_BYTES = 1_000_000
 CHOICE_KEYS = ("sampler", "generator", "trainer", "explainer", "substitutions", "judge")
@@ -31,7 +32,6 @@ _NOT_PATHS = (
 
 Tree = dict[str, Any]
 """Settings as a file or an option gives them, before a schema has checked them."""
-Item = TypeVar("Item")
 
 
 def _as_list(value: object) -> list[object]:
@@ -43,7 +43,7 @@ def _as_names(value: object) -> object:
     return [name.strip() for name in value.split(",")] if isinstance(value, str) else list(map(str, _as_list(value)))
 
 
-OneOrMore = Annotated[list[Item], BeforeValidator(_as_list)]
+type OneOrMore[Item] = Annotated[list[Item], BeforeValidator(_as_list)]
 Names = Annotated[list[str], BeforeValidator(_as_names)]
 """A list, or one text with commas."""
 
@@ -100,13 +100,13 @@ class Choice(Parsed):
         details = ", ".join(assignments(portable(self.parameters)))
         return f"{self.name} ({details})" if details else self.name
 
-    def bind(self, registry: Registry[Declared]) -> Bound[Declared]:
+    def bind[Declared: Traits](self, registry: Registry[Declared]) -> Bound[Declared]:
         return registry[self.name].bind(self.parameters)
 
-    def resolved(self, registry: Registry[Declared]) -> "Choice":
+    def resolved[Declared: Traits](self, registry: Registry[Declared]) -> Choice:
         return Choice(name=self.name, **self.bind(registry).parameters)
 
-    def brief(self, registry: Registry[Declared]) -> "Choice":
+    def brief[Declared: Traits](self, registry: Registry[Declared]) -> Choice:
         """Without the parameters that are at their default."""
         defaults = registry[self.name].defaults
         return Choice(

@@ -45,7 +45,7 @@ class Subset(Settings):
     column: str
 
     @property
-    def source(self) -> "Source":
+    def source(self) -> Source:
         return Source(file=[self.file], published=self.published, text=[self.key])
 
 

@@ -8,6 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice, product
 
+lazy import openpyxl
+lazy from openpyxl.utils.escape import unescape
+
 from robench.config.source import Source
 from robench.data.table import (
     MAX_FILE_BYTES,
@@ -206,9 +209,6 @@ def _select(lines: Iterator[Line], wanted: Sequence[str], source: Source, delimi
 
 
 def read_workbook(content: bytes, wanted: Sequence[str], source: Source, file_name: str) -> Table:
-    import openpyxl
-    from openpyxl.utils.escape import unescape
-
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         check_size(sum(member.file_size for member in archive.infolist()))
     book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)

@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+lazy from scipy.sparse import coo_array
+lazy from scipy.sparse.csgraph import connected_components
 
 from robench.config.source import Source
 from robench.data.rows import Example, Rows
@@ -50,9 +52,6 @@ def check_pairs(rows: Rows, source: Source) -> None:
 
 def groups(examples: Sequence[Example], source: Source) -> list[int]:
     """A number for each row, shared by related rows: those with one `group` value, or else a text in common."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     if source.group:
         links = [[example.tags[source.group]] if example.tags[source.group] else [] for example in examples]
     else:

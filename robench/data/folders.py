@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+lazy import datasets
+
 from robench.config.source import Source
 from robench.data.readers import TABLE_SUFFIXES, read_file
 from robench.data.table import Table, check_row_count, check_size, find_column
@@ -63,8 +65,6 @@ def _read_split(folder: Path, wanted: Sequence[str], source: Source) -> Table | 
 
 def read_folder(folder: Path, wanted: Sequence[str], source: Source) -> dict[str, Table] | None:
     """None where only `datasets` can read it. That would copy every column, and take the text `null` for no text."""
-    import datasets
-
     if table := _read_split(folder, wanted, source):
         _chosen([folder.name], source)
         return {folder.name: table}

@@ -36,7 +36,7 @@ class Pins(BaseModel):
     rows: str
 
     @classmethod
-    def of(cls, source: Source, rows: Iterable[tuple[Fields, str]]) -> "Pins":
+    def of(cls, source: Source, rows: Iterable[tuple[Fields, str]]) -> Pins:
         return cls(source=_choice_of_rows(source), rows=" ".join(sorted(pin_of(*row) for row in rows)))
 
     @property
@@ -54,7 +54,7 @@ def pins_path(name: str) -> Path:
 def read_pins(name: str | None, sources: dict[str, Source]) -> dict[str, Pins]:
     try:
         stored = PINS_FILE.validate_json(pins_path(name).read_bytes()) if name else {}
-    except (OSError, ValidationError):
+    except OSError, ValidationError:
         raise InputError(f"pins is {name!r}, which is neither a shipped suite's nor a file of pins.") from None
     return {
         part: pins for part, pins in stored.items() if part in sources and pins.source == _choice_of_rows(sources[part])

@@ -20,7 +20,7 @@ def _sentences(text: str) -> list[str]:
         return [text]
     try:
         found = ast.literal_eval(text)
-    except (ValueError, SyntaxError, MemoryError, RecursionError):
+    except ValueError, SyntaxError, MemoryError, RecursionError:
         found = None
     if not isinstance(found, list) or not all(isinstance(each, str) for each in found):
         raise InputError(

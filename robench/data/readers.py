@@ -11,7 +11,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
 
 from robench.config.source import Source
 from robench.data.delimited import read_delimited, read_workbook
@@ -27,9 +30,6 @@ from robench.data.table import (
 )
 from robench.errors import InputError, first_line, listing, unknown
 from robench.files import decode
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 JSON = (".json", ".jsonl", ".ndjson")
 ARROW = (".parquet", ".arrow", ".feather")
@@ -86,9 +86,6 @@ def _read(path: Path, wanted: Sequence[str], source: Source) -> Table:
 
 
 def _read_arrow(content: bytes, wanted: Sequence[str]) -> Table:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     if content.startswith(b"PAR1"):
         file = pq.ParquetFile(pa.BufferReader(content))
         check_row_count(file.metadata.num_rows)
@@ -102,11 +99,11 @@ def _read_arrow(content: bytes, wanted: Sequence[str]) -> Table:
     )
 
 
-def plain_columns(schema: "pa.Schema") -> list[str]:
+def plain_columns(schema: pa.Schema) -> list[str]:
     return [column.name for column in schema if not column.type.num_fields and "binary" not in str(column.type)]
 
 
-def arrow_columns(table: "pa.Table", wanted: Sequence[str]) -> Table:
+def arrow_columns(table: pa.Table, wanted: Sequence[str]) -> Table:
     """With the names of classes that `datasets` keeps in the schema."""
     check_row_count(table.num_rows)
     stored = {name: table.column_names[find_column(name, table.column_names)] for name in wanted}

@@ -8,6 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
+lazy import openpyxl
+lazy from openpyxl.styles import Alignment, Font
+lazy from openpyxl.utils import get_column_letter
+lazy from openpyxl.worksheet.datavalidation import DataValidation
+
 from robench.config.source import Source
 from robench.data.labels import label_key
 from robench.data.readers import read_file
@@ -58,11 +63,6 @@ def _escaped(text: str) -> str:
 
 def write_sheet(path: Path, pairs: Sequence[SheetPair], classes: Sequence[str]) -> None:
     """The judge's column is hidden, so that it sways nobody."""
-    import openpyxl
-    from openpyxl.styles import Alignment, Font
-    from openpyxl.utils import get_column_letter
-    from openpyxl.worksheet.datavalidation import DataValidation
-
     book = openpyxl.Workbook()
     sheet, letters = book.active, {name: get_column_letter(number) for number, name in enumerate(WIDTHS, 1)}
     sheet.title, sheet.freeze_panes = "pairs", "A2"

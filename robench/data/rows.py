@@ -62,7 +62,7 @@ class Rows:
         lengths = [min(sum(map(len, example.fields)), READ_CHARACTERS) for example in self.examples[:500]]
         return sum(lengths) / len(lengths)
 
-    def keeping(self, examples: Iterable[Example], **counts: int) -> "Rows":
+    def keeping(self, examples: Iterable[Example], **counts: int) -> Rows:
         return replace(self, examples=sorted(examples, key=lambda each: each.id), counts={**self.counts, **counts})
 
 

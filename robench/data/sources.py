@@ -4,8 +4,10 @@ import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.request import urlopen
+
+lazy import datasets
+lazy from datasets import Dataset
 
 from robench.config.source import Source
 from robench.data.demo import demo_table
@@ -16,9 +18,6 @@ from robench.errors import InputError, first_line, listing
 from robench.files import STORE_MARK, atomically, cache_root
 from robench.hashing import digest, file_digest
 from robench.notes import note
-
-if TYPE_CHECKING:
-    from datasets import Dataset
 
 
 class MissingSet(InputError):
@@ -46,9 +45,7 @@ def _data_folder(*parts: str) -> Path | None:
     return path if path and path.exists() else None
 
 
-def open_hub(source: Source) -> dict[str, "Dataset"]:
-    import datasets
-
+def open_hub(source: Source) -> dict[str, Dataset]:
     assert source.hub
     datasets.disable_progress_bars()
     location = str(_data_folder("hub", source.hub) or source.hub)
@@ -69,7 +66,7 @@ def open_hub(source: Source) -> dict[str, "Dataset"]:
     return dict(splits)
 
 
-def dataset_columns(dataset: "Dataset", wanted: Sequence[str]) -> Table:
+def dataset_columns(dataset: Dataset, wanted: Sequence[str]) -> Table:
     check_row_count(dataset.num_rows)
     table = dataset.with_format("arrow")[:]
     return arrow_columns(table.replace_schema_metadata(dataset.features.arrow_schema.metadata), wanted)

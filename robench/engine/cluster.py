@@ -4,13 +4,16 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+
+lazy import dask
+lazy import torch
+lazy from distributed import Client, Future, Nanny, Scheduler, Security, SpecCluster, as_completed
 
 from robench.engine.stage import in_order
 from robench.engine.store import Store
 from robench.engine.worker import (
-    Result,
     Task,
     WorkerConfig,
     compute_shard,
@@ -21,11 +24,7 @@ from robench.engine.worker import (
 )
 from robench.errors import InputError, first_line
 from robench.notes import note, progress
-
-if TYPE_CHECKING:
-    from distributed import Client, Future
-
-    from robench.models.runtime import Runtime
+lazy from robench.models.runtime import Runtime
 
 CONNECT_SECONDS = 15
 
@@ -36,10 +35,7 @@ def worker_environments(workers: int, gpus: int, visible: str | None) -> list[di
     return [{"CUDA_VISIBLE_DEVICES": names[number % gpus]} if gpus else {} for number in range(workers)]
 
 
-def _start_here(workers: int, device: str, stack: ExitStack) -> "Client":
-    import torch
-    from distributed import Client, Nanny, Scheduler, Security, SpecCluster
-
+def _start_here(workers: int, device: str, stack: ExitStack) -> Client:
     gpus = torch.cuda.device_count() if device in ("auto", "cuda") else 0
     # A scheduler runs whatever it is sent, so it listens on loopback alone, and only to holders of a throwaway key.
     security, scratch = Security.temporary(), stack.enter_context(tempfile.TemporaryDirectory())
@@ -58,7 +54,7 @@ def _start_here(workers: int, device: str, stack: ExitStack) -> "Client":
 
 
 class Cluster:
-    def __init__(self, client: "Client", config: WorkerConfig) -> None:
+    def __init__(self, client: Client, config: WorkerConfig) -> None:
         self.client, self.config = client, config
         self.computed = 0
         if not client.nthreads():
@@ -73,11 +69,10 @@ class Cluster:
             raise InputError("A worker runs several tasks at once. Start each with --nthreads 1.")
         self.runtime: Runtime = client.submit(runtime_of, config).result()
 
-    def execute(self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[int, Result | BaseException]]:
+    def execute[Result](self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[int, Result | BaseException]]:
         """The index of each task as it ends, with its result or with what stopped it."""
-        from distributed import as_completed
 
-        def submit(function: Callable[..., object], *arguments: object, priority: int) -> "Future":
+        def submit(function: Callable[..., object], *arguments: object, priority: int) -> Future:
             return self.client.submit(function, self.config, plan, *arguments, pure=False, priority=priority)
 
         plan = self.client.submit(bytes, pickled_plan(tasks, self.runtime, len(self.client.nthreads())), pure=False)
@@ -107,10 +102,7 @@ def connect(workers: int | None, scheduler: str | None, device: str, precision: 
         raise InputError("Give --workers a number from 1, or give --scheduler, but not both.")
     if not find_spec("distributed") or (workers and not find_spec("cryptography")):
         raise InputError("Dask is not installed. Install robench with its extra: pip install 'robench[dask]'.")
-    import dask
-    import torch
-    from distributed import Client
-
+    import_module("distributed")  # it adds its defaults to dask's settings, and must do so before ours are set
     with ExitStack() as stack:
         stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "2GB"}))
         threads = max(torch.get_num_threads() // workers, 1) if workers else None

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import cast
 
-from robench.engine.stage import Item, Model, Stage, Trained, Training, in_order
+from robench.engine.stage import Model, Stage, Trained, Training, in_order
 from robench.engine.store import KEPT_CHECKPOINTS, Shard, Store, is_whole, touch
 from robench.errors import InputError
 from robench.hashing import digest
@@ -15,12 +15,8 @@ from robench.models import Classifier
 from robench.models.backends import ModelSource, saved_model
 from robench.models.checkpoints import Checkpoint, adapters_base
 from robench.notes import note, progress
-
-if TYPE_CHECKING:
-    from robench.models.network_classifier import NetworkClassifier
-    from robench.models.runtime import Runtime
-
-Result = TypeVar("Result")
+lazy from robench.models.network_classifier import NetworkClassifier
+lazy from robench.models.runtime import Runtime
 
 
 class WeightsChanged(Exception):
@@ -32,7 +28,7 @@ def _section(training: Training) -> str:
 
 
 class Executor:
-    def __init__(self, store: Store, runtime: "Runtime", kept_checkpoints: int = KEPT_CHECKPOINTS) -> None:
+    def __init__(self, store: Store, runtime: Runtime, kept_checkpoints: int = KEPT_CHECKPOINTS) -> None:
         self.store, self.runtime, self.kept_checkpoints = store, runtime, kept_checkpoints
         self.computed = 0
         """Shards that were not found in the store."""
@@ -43,7 +39,7 @@ class Executor:
         self._untimed_seconds = 0.0
         self._last_kind: type[Stage] | None = None
 
-    def retry_on_new_weights(self, work: Callable[[], Result]) -> Result:
+    def retry_on_new_weights[Result](self, work: Callable[[], Result]) -> Result:
         while True:
             try:
                 return work()
@@ -77,7 +73,7 @@ class Executor:
         address = self._address(stage, stored_weights)
         return sum(self.store.has(address, number) for number in range(stage.shard_count)) if address else 0
 
-    def __getitem__(self, stage: Stage[Item]) -> list[Item]:
+    def __getitem__[Item](self, stage: Stage[Item]) -> list[Item]:
         return self._result(stage).items
 
     def seconds(self, stage: Stage) -> float:
@@ -143,7 +139,7 @@ class Executor:
         touch(folder)
         return Checkpoint(training.title, folder, digest(expected), adapters_base(folder))
 
-    def load(self, model: Model, load: Callable[[ModelSource], Result]) -> Result:
+    def load[Result](self, model: Model, load: Callable[[ModelSource], Result]) -> Result:
         self._classifier.clear()  # two large models may not fit
         with self.untimed():
             while isinstance(model.weights, Training):  # another process may prune the folder while it is read
@@ -166,13 +162,13 @@ class Executor:
             )
         return self._classifier[key]
 
-    def helper(self, load: Callable[[Checkpoint, "Runtime"], Result], checkpoint: Checkpoint) -> Result:
+    def helper[Result](self, load: Callable[[Checkpoint, Runtime], Result], checkpoint: Checkpoint) -> Result:
         if (load, checkpoint.key) not in self._helpers:
             with self.untimed():
                 self._helpers[load, checkpoint.key] = load(checkpoint, self.runtime)
         return cast(Result, self._helpers[load, checkpoint.key])
 
-    def keep(self, training: Training, classifier: "NetworkClassifier") -> str:
+    def keep(self, training: Training, classifier: NetworkClassifier) -> str:
         """Store a trained model under the digest of its files, in place of the one used longest ago."""
         with self.untimed():
             self.store.prune("checkpoints", keep=self.kept_checkpoints - (not training.is_base))
@@ -189,7 +185,7 @@ class Given:
         self.advance = advance
         """Moves the progress bar by one row."""
 
-    def __getitem__(self, parent: Stage[Item]) -> list[Item]:
+    def __getitem__[Item](self, parent: Stage[Item]) -> list[Item]:
         if parent.key not in self._ancestors:
             raise LookupError(f"{parent.title!r} is no input of this stage. Make it a field.")
         return self._executor[parent]

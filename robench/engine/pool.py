@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 import psutil
+lazy from loky import ProcessPoolExecutor
 
 from robench.engine.executor import Executor
 from robench.engine.stage import Stage, in_order
-from robench.engine.worker import Result, Task, WorkerConfig, compute_shard, finish_task, pickled_plan
+from robench.engine.worker import Task, WorkerConfig, compute_shard, finish_task, pickled_plan
 from robench.notes import note
 
 WORKER_BYTES = 4 * 2**30
@@ -37,10 +38,8 @@ class Pool:
     def __init__(self, executor: Executor, config: WorkerConfig, workers: int) -> None:
         self.executor, self.config, self.workers, self.computed = executor, config, workers, 0
 
-    def execute(self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[int, Result | BaseException]]:
+    def execute[Result](self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[int, Result | BaseException]]:
         """The index of each task as it ends, with its result or with what stopped it."""
-        from loky import ProcessPoolExecutor
-
         plan, stages = (
             pickled_plan(tasks, self.executor.runtime, self.workers),
             in_order(s for t in tasks for s in t.stages),

@@ -8,10 +8,8 @@ from pathlib import Path
 from typing import (
     TYPE_CHECKING,
     ClassVar,
-    Generic,
     NamedTuple,
     Protocol,
-    TypeVar,
     dataclass_transform,
     get_args,
     get_origin,
@@ -26,7 +24,6 @@ from robench.registry import plugin_version
 if TYPE_CHECKING:
     from robench.engine.executor import Given
 
-Item = TypeVar("Item")
 Seed = tuple[int | str | None, ...] | str | None
 """The name of a random stream."""
 
@@ -47,7 +44,7 @@ class _Fields:
         dataclass(frozen=True, eq=False, kw_only=True)(cls)
 
 
-class Stage(_Fields, Generic[Item]):
+class Stage[Item](_Fields):
     """Its fields are its inputs, and those that are stages are its parents."""
 
     title: str
@@ -58,7 +55,7 @@ class Stage(_Fields, Generic[Item]):
     shard_rows: ClassVar[int] = 100
     """Shards are fixed and batches never cross them, so a resumed stage gives what an unbroken one does."""
 
-    def compute(self, given: "Given", shard: slice) -> Sequence[Item]:
+    def compute(self, given: Given, shard: slice) -> Sequence[Item]:
         raise NotImplementedError
 
     @property
@@ -75,7 +72,7 @@ class Stage(_Fields, Generic[Item]):
         """About how many characters it passes through a classifier. Only estimates of time go by it."""
         return 0
 
-    def ids(self, results: "Results") -> Sequence[str]:
+    def ids(self, results: Results) -> Sequence[str]:
         """Of those rows. A stored shard is served only under the ids that it was computed for."""
         return ()
 
@@ -96,7 +93,7 @@ class Stage(_Fields, Generic[Item]):
         return slice(number * self.shard_rows, min((number + 1) * self.shard_rows, self.size))
 
     @cached_property
-    def parents(self) -> list["Stage"]:
+    def parents(self) -> list[Stage]:
         return list(_stages_in([getattr(self, field.name) for field in fields(self)]))
 
     @classmethod
@@ -127,7 +124,7 @@ def _stages_in(value: object) -> Iterator[Stage]:
 
 
 class Results(Protocol):
-    def __getitem__(self, stage: Stage[Item]) -> list[Item]: ...
+    def __getitem__[Item](self, stage: Stage[Item]) -> list[Item]: ...
 
 
 class Trained(NamedTuple):
@@ -147,7 +144,7 @@ class Training(Stage[Trained]):
         return "train_base" if self.is_base else "train"
 
     @property
-    def model(self) -> "Model":
+    def model(self) -> Model:
         raise NotImplementedError
 
 

@@ -6,7 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import Protocol
+
+lazy import cloudpickle
+lazy import torch
 
 from robench import registry
 from robench.engine.executor import Executor
@@ -15,14 +18,10 @@ from robench.engine.store import KEPT_CHECKPOINTS, Store
 from robench.errors import InputError
 from robench.files import PARTIAL_PREFIX, remove, write_text
 from robench.hashing import source_version
-
-if TYPE_CHECKING:
-    from robench.models.runtime import Runtime
-
-Result = TypeVar("Result", covariant=True)
+lazy from robench.models.runtime import Runtime
 
 
-class Task(Protocol[Result]):
+class Task[Result](Protocol):
     """Stages, and what is made of them once they are stored."""
 
     @property
@@ -61,10 +60,6 @@ _workers: dict[str, _Worker] = {}
 def _join(config: WorkerConfig) -> _Worker:
     if config.token in _workers:
         return _workers[config.token]
-    import torch
-
-    from robench.models.runtime import Runtime
-
     if not (config.root / config.token).exists():
         raise InputError(f"A worker cannot see the store {config.root}. Set ROBENCH_CACHE to a folder that all share.")
     if source_version() != config.source:
@@ -82,14 +77,12 @@ def _join(config: WorkerConfig) -> _Worker:
     return _workers[config.token]
 
 
-def runtime_of(config: WorkerConfig) -> "Runtime":
+def runtime_of(config: WorkerConfig) -> Runtime:
     return _join(config).executor.runtime
 
 
 @contextmanager
 def _at_work(config: WorkerConfig, plan: bytes) -> Iterator[_Worker]:
-    import cloudpickle
-
     worker = _join(config)
     if worker.plan != plan:
         tasks, runtime_key, worker.executor.kept_checkpoints = cloudpickle.loads(plan)
@@ -126,8 +119,6 @@ def configured(store: Store, device: str, precision: str, threads: int | None) -
         remove(store.root / token)
 
 
-def pickled_plan(tasks: Sequence[Task[object]], runtime: "Runtime", workers: int) -> bytes:
-    import cloudpickle
-
+def pickled_plan(tasks: Sequence[Task[object]], runtime: Runtime, workers: int) -> bytes:
     # Earlier tasks go first, so each worker needs only a few trained models at a time.
     return cloudpickle.dumps((tasks, runtime.key, KEPT_CHECKPOINTS + 4 * max(workers, 1)))

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, Field
+lazy from scipy.sparse import csr_array
 
 from robench.config.source import PART, Plant, Source
 from robench.engine.stage import Model, Results
@@ -17,9 +18,6 @@ from robench.metrics import Statistic, mean, ratio
 from robench.registry import measurements, metrics
 from robench.stages.inputs import Inputs
 from robench.stages.predict import Predict
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _FEW_CLASSES = 20
 CELLS = "cells"
@@ -159,14 +157,12 @@ def predictions(inputs: Inputs, model: Model, who: str) -> list[Measurement]:
     return planned
 
 
-def _class_counts(outcomes: Outcomes) -> "np.ndarray | csr_array":
+def _class_counts(outcomes: Outcomes) -> np.ndarray | csr_array:
     """For each class: right, predicted and true, as indicators."""
     size, predicted, true = len(outcomes.levels["gold"]), outcomes["predicted"], outcomes["gold"]
     values = np.concatenate([predicted == true, np.ones(2 * len(true))])
     rows, columns = np.tile(np.arange(len(true)), 3), np.concatenate([true, size + predicted, 2 * size + true])
     if size > _FEW_CLASSES:
-        from scipy.sparse import csr_array
-
         return csr_array((values, (rows, columns.astype(int))), shape=(len(true), 3 * size))
     counts = np.zeros((len(true), 3 * size))
     counts[rows, columns.astype(int)] = values

@@ -102,7 +102,7 @@ class Survey(RowStage[Surveyed]):
         )
         limits = generator.limits._replace(max_queries=10**6)  # the neighbourhood bounds them
         cases = run_searches(examples, recipe, models, limits, "flip", None, given.advance)
-        return list(map(Surveyed, cases, found))
+        return list(map(Surveyed, cases, found, strict=True))
 
 
 class Recheck(RowStage[Case]):

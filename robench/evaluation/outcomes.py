@@ -116,11 +116,11 @@ class Outcomes(BaseModel):
         }
         return {name: None if value is None else round(value, 6) for name, value in values.items()}
 
-    def metric_columns(self, key: str) -> list["Column"]:
+    def metric_columns(self, key: str) -> list[Column]:
         return [Column(title_of(metric), metric, (key,)) for metric in self.statistics()]
 
     @classmethod
-    def sections(cls, measured: Mapping[str, Self]) -> list["Section"]:
+    def sections(cls, measured: Mapping[str, Self]) -> list[Section]:
         """The tables for all of a record's outcomes of this type, which are given by their keys."""
         return [Section(title_of(key), outcomes.metric_columns(key)) for key, outcomes in measured.items()]
 

@@ -35,7 +35,7 @@ def _unpack(packed: Packed) -> np.ndarray:
     try:
         content = zlib.decompressobj().decompress(_decoded(str(packed["zlib"])), 8 * MAX_ROWS)
         planes = np.frombuffer(content, np.uint8).reshape(int(packed["bytes"]), -1).astype(np.int64)
-    except (zlib.error, KeyError):
+    except zlib.error, KeyError:
         raise ValueError("a column is damaged") from None
     return (planes << 8 * np.arange(len(planes))[:, None]).sum(axis=0)
 

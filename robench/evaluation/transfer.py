@@ -51,7 +51,7 @@ class PredictPairs(RowStage[Classes | None]):
             [self.model.labels[best] for best in classifier.logits(texts).argmax(axis=1)] if flips else []
             for texts in sides
         )
-        answers = dict(zip(flips, map(Classes, before, after), strict=True))
+        answers = dict(zip(flips, map(Classes, before, after, strict=True), strict=True))
         return [answers.get(index) for index in range(len(cases))]
 
 

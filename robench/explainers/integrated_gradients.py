@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import PositiveInt
+lazy from transformers_interpret import SequenceClassificationExplainer
 
 from robench.errors import InputError
 from robench.explainers import Attribution, Question
 from robench.models import Classifier, Differentiable, able
 from robench.registry import explainers
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # not lazy, since listing the explainers reads their signatures, and must not wait for torch
     from robench.models.network_classifier import NetworkClassifier
 
 # The fewest whose mean rank correlation with 50 steps is 0.95: see benchmarks/attributions.py.
@@ -35,10 +36,9 @@ def integrated_gradients(
 
 @explainers.register("transformers-interpret", baseline="padding token", package="transformers_interpret", pairs=False)
 def transformers_interpret(
-    classifier: "NetworkClassifier", questions: Sequence[Question], *, steps: PositiveInt = 50
+    classifier: NetworkClassifier, questions: Sequence[Question], *, steps: PositiveInt = 50
 ) -> list[Attribution]:
     """The transformers-interpret package, one text at a time. Single texts only; needs the `interpret` extra."""
-    from transformers_interpret import SequenceClassificationExplainer
 
     class Explainer(SequenceClassificationExplainer):
         def _clean_text(self, text: str) -> str:

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import numpy as np
 from pydantic import Field
+lazy from scipy.special import softmax
+lazy from sklearn.linear_model import Ridge
 
 from robench.explainers import Attribution, Question
 from robench.hashing import random_stream
@@ -35,8 +37,6 @@ def _copies(fields: Fields, spans: Sequence[Span], kept: np.ndarray) -> list[Fie
 
 
 def _fit(kept: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    from sklearn.linear_model import Ridge
-
     distances = 1 - np.sqrt(kept.mean(axis=1))
     return Ridge(alpha=1).fit(kept, probabilities, np.exp(-(distances**2) / (2 * KERNEL_WIDTH**2))).coef_
 
@@ -46,8 +46,6 @@ def lime(
     classifier: Classifier, questions: Sequence[Question], *, samples: Annotated[int, Field(ge=2)] = 500
 ) -> list[Attribution]:
     """LIME: a weighted ridge regression of the class probability on which words are kept. Needs no gradient."""
-    from scipy.special import softmax
-
     attributions, step = [], max(1, _TEXTS_AT_ONCE // samples)
     for start in range(0, len(questions), step):
         jobs = []

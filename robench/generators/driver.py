@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
+lazy from scipy.special import softmax
 
 from robench.data.rows import Example
 from robench.errors import InputError
@@ -29,8 +30,6 @@ if TYPE_CHECKING:
     from robench.models.masked_lm import MaskedLM
     from robench.models.sentence_encoder import SentenceEncoder
 
-Asked = TypeVar("Asked", bound=Hashable)
-Answer = TypeVar("Answer")
 
 OUTCOMES = ("flipped", "not-flipped", "no-candidates", "out-of-edits", "out-of-queries", "already-wrong", "unconfirmed")
 LABEL_ONLY = "label only"
@@ -56,8 +55,8 @@ class Models:
     classifier: Classifier
     lexicon: Lexicon
     characters_at_once: int = 8000
-    masked_lm: "MaskedLM" = field(init=False)
-    encoder: "SentenceEncoder" = field(init=False)
+    masked_lm: MaskedLM = field(init=False)
+    encoder: SentenceEncoder = field(init=False)
     writer: TextWriter = field(init=False)
     checker: Classifier = field(init=False)
     logits: Callable[[Sequence[Fields]], np.ndarray] = field(init=False)
@@ -211,7 +210,7 @@ def _cost(request: Request) -> int:
     return int(isinstance(request, Differentiate))
 
 
-def _without_repeats(
+def _without_repeats[Asked: Hashable, Answer](
     lists: Sequence[Sequence[Asked]], compute: Callable[[list[Asked]], Iterable[Answer]]
 ) -> list[list[Answer]]:
     distinct = list(dict.fromkeys(item for items in lists for item in items))
@@ -257,8 +256,6 @@ def _gradient(models: Models, requests: list[Differentiate]) -> list[Gradient]:
 
 
 def _infer(models: Models, requests: list[Infer]) -> list[list[dict[str, float]]]:
-    from scipy.special import softmax
-
     def probabilities(pairs: list[Fields]) -> list[dict[str, float]]:
         rows = softmax(models.checker.logits(pairs), axis=1).tolist()
         return [dict(zip(models.checker.labels, row, strict=True)) for row in rows]

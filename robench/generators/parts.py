@@ -31,7 +31,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Proposer(Part):
-    propose: Callable[["Task", Draft, Sequence[Word]], "Steps[list[list[Edit]]] | list[list[Edit]]"]
+    propose: Callable[[Task, Draft, Sequence[Word]], Steps[list[list[Edit]]] | list[list[Edit]]]
     """Edits for each of the words, likeliest first."""
     once: bool = False
     """Whether it reads the original alone, so that one answer for a word serves the whole search."""
@@ -42,14 +42,14 @@ class Proposer(Part):
 @dataclass(frozen=True)
 class Constraint(Part):
     name: str
-    word: Callable[["Task", Word], bool] = lambda task, word: True
+    word: Callable[[Task, Word], bool] = lambda task, word: True
     """Whether a word may be edited at all."""
-    edit: Callable[["Task", Draft, Edit], bool] = lambda task, draft, edit: True
-    edits: Callable[["Task", Draft, list[Edit]], "Steps[list[Edit]]"] | None = None
+    edit: Callable[[Task, Draft, Edit], bool] = lambda task, draft, edit: True
+    edits: Callable[[Task, Draft, list[Edit]], Steps[list[Edit]]] | None = None
     """Asks a model about all of a word's edits that passed the other checks, and keeps some, best first."""
-    twins: Callable[["Task", Edit], list[Edit]] = lambda task, edit: []
+    twins: Callable[[Task, Edit], list[Edit]] = lambda task, edit: []
     """Further edits that must go with an edit. `Task.try_edits` adds them."""
-    flip: Callable[["Task", Draft], "Steps[bool]"] | None = None
+    flip: Callable[[Task, Draft], Steps[bool]] | None = None
     """Asks a model about a draft that flips the classifier. The search goes on from one that it refuses."""
 
 
@@ -62,7 +62,7 @@ class Writer(NamedTuple):
 
 @dataclass(frozen=True)
 class Search(Part):
-    run: Callable[["Task"], "Steps[Draft] | Draft"]
+    run: Callable[[Task], Steps[Draft] | Draft]
     is_noise: bool = False
     """Noise asks no classifier, so its edits are kept whether or not they flip it."""
     explainer: Bound[ExplainerTraits] | None = None

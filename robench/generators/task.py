@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import islice, product
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,7 @@ from robench.text.lexicons import Lexicon
 from robench.text.words import Fields, Span, Word, words_within
 from robench.traits import ExplainerTraits
 
-Result = TypeVar("Result")
-Steps = Generator[Request, Any, Result]
+type Steps[Result] = Generator[Request, Any, Result]
 CHARACTERS_AT_ONCE = 4_000_000
 """Bounds a request's memory, since a function sees its texts whole."""
 
@@ -48,7 +47,7 @@ def best_of(scored: Iterable[Scored]) -> Scored:
     return min(scored, key=lambda each: (not each.flipped, each.margin))
 
 
-def steps(answer: Steps[Result] | Result) -> Steps[Result]:
+def steps[Result](answer: Steps[Result] | Result) -> Steps[Result]:
     """Lets a part that asks no model be a plain function."""
     return (yield from answer) if isinstance(answer, Generator) else answer
 
@@ -163,7 +162,7 @@ class Task:
             each.flipped or each.margin == self.start.margin for each in self._known.values()
         )
 
-    def search(self, run: Callable[["Task"], "Steps[Draft] | Draft"]) -> Steps[Draft]:
+    def search(self, run: Callable[[Task], Steps[Draft] | Draft]) -> Steps[Draft]:
         """Some searches keep their edits whatever they score, so a refused flip is caught here too."""
         draft = tuple(sorted((yield from steps(run(self)))))
         if draft == self.best.draft or not any(constraint.flip for constraint in self.recipe.constraints):
@@ -231,5 +230,5 @@ class Task:
     def try_edits(self, draft: Draft, edits: Sequence[Edit]) -> Steps[list[Scored]]:
         return (yield from self.score([self.extended(draft, edit) for edit in edits]))
 
-    def shuffled(self, items: Sequence[Result]) -> list[Result]:
-        return [items[index] for index in self.rng.permutation(len(items))]
+    def shuffled[Result](self, items: Sequence[Result]) -> list[Result]:
+        return [items[index] for index in self.rng.permutation(len(items)).tolist()]

@@ -60,5 +60,5 @@ def product_of_experts(rows: Sequence[Sampled], guidance: Guidance) -> Course:
 @trainers.register("order-changes", needs=["pool", "bias"])
 def order_changes(rows: Sequence[Sampled], guidance: Guidance) -> Course:
     """Train without shuffling, first on the rows that a model of the last field alone finds easiest."""
-    order = np.argsort(-np.array(_bias_for_gold(rows, guidance)), kind="stable")
+    order = np.argsort(-np.array(_bias_for_gold(rows, guidance)), kind="stable").tolist()
     return Course([Lesson(rows[index].original, rows[index].label) for index in order], shuffled=False)

@@ -7,6 +7,10 @@ from collections.abc import Iterator, Sequence
 from string import ascii_letters
 from typing import TYPE_CHECKING
 
+lazy from confusable_homoglyphs.confusables import confusables_data
+lazy from tokenizers import Regex, normalizers
+lazy from transformers import PreTrainedTokenizerFast
+
 from robench.data.rows import Rows
 from robench.engine.executor import Given
 from robench.engine.stage import MODEL_CODE, Model, Trained, Training
@@ -15,8 +19,9 @@ from robench.registry import Bound, defences
 from robench.stages.train import network_and_tokenizer
 from robench.text import spelling
 from robench.traits import DefenceTraits
+lazy from robench.models.gradients import classifier_of
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # not lazy, since listing the defences reads their signatures, and must not wait for torch
     from robench.models.loading import Tokenizer
 
 _LATIN = r"\p{Latin}"
@@ -42,8 +47,6 @@ class Defend(Training):
         return Model(self, self.start.outputs, self.start.max_length)
 
     def compute(self, given: Given, shard: slice) -> list[Trained]:
-        from robench.models.gradients import classifier_of
-
         network, tokenizer = given.load(self.start, lambda source: network_and_tokenizer(source, self.start.outputs))
         texts = [text for example in self.pool.examples for text in example.fields] if self.pool else []
         for defence in self.defences:
@@ -53,8 +56,6 @@ class Defend(Training):
 
 def _look_alikes() -> dict[str, str]:
     """For each Latin letter, the Cyrillic and Greek ones that Unicode lists as confusable with it."""
-    from confusable_homoglyphs.confusables import confusables_data
-
     found: dict[str, str] = defaultdict(str)
     for letter in ascii_letters:
         # Unicode files I under l. Of small Greek letters, all but omicron stand in words as symbols.
@@ -89,11 +90,8 @@ def _replacements() -> Iterator[tuple[str, str]]:
 
 
 @defences.register("normalise")
-def normalise(tokenizer: "Tokenizer", texts: Sequence[str]) -> "Tokenizer":
+def normalise(tokenizer: Tokenizer, texts: Sequence[str]) -> Tokenizer:
     """Undo look-alike letters, styled letters and invisible characters in Latin words. Plain transformers keeps it."""
-    from tokenizers import Regex, normalizers
-    from transformers import PreTrainedTokenizerFast
-
     if not tokenizer.is_fast:
         raise InputError("The defence normalise needs a fast tokenizer, and this model has a slow one.")
     backend, expected = tokenizer.backend_tokenizer, tokenizer(*_PLAIN_PAIR).data
@@ -115,7 +113,7 @@ def normalise(tokenizer: "Tokenizer", texts: Sequence[str]) -> "Tokenizer":
 
 
 @defences.register("spell-check", english=True, needs_texts=True, in_transformers=False)
-def spell_check(tokenizer: "Tokenizer", texts: Sequence[str]) -> "Tokenizer":
+def spell_check(tokenizer: Tokenizer, texts: Sequence[str]) -> Tokenizer:
     """Mend typos, digits for letters and split words, preferring the training rows' words. Only robench applies it."""
     tokenizer.init_kwargs[spelling.SETTING] = spelling.vocabulary_of(texts)
     return tokenizer

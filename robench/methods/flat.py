@@ -1,9 +1,9 @@
 """Adversarial training, and FLAT (Chen and Ji 2022), which adds word masks to it."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from pydantic import NonNegativeFloat
+lazy from torch import Tensor
 
 from robench.config.base import Choice
 from robench.engine.stage import Model
@@ -14,12 +14,9 @@ from robench.stages.inputs import Inputs
 from robench.stages.train import Train
 from robench.text.edits import replaced_words
 from robench.trainers import Batch, Course, Lesson, Sampled, cross_entropy
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from robench.models.loading import Network
-    from robench.training.trainee import Trainee
+lazy from robench.methods.word_masks import MaskedNetwork
+lazy from robench.models.loading import Network
+lazy from robench.training.trainee import Trainee
 
 ON_ATTACKS = {"needs": ["pool", "sample", "edits"], "attempts": True, "goal": "miss"}
 
@@ -27,9 +24,7 @@ ON_ATTACKS = {"needs": ["pool", "sample", "edits"], "attempts": True, "goal": "m
 class TrainMasked(Train):
     code = (*Train.code, "methods/word_masks.py")
 
-    def adapt(self, network: "Network") -> "Network":
-        from robench.methods.word_masks import MaskedNetwork
-
+    def adapt(self, network: Network) -> Network:
         return network if isinstance(network, MaskedNetwork) else MaskedNetwork(network)
 
 
@@ -55,7 +50,7 @@ class MaskedPlan(Plan):
         return inputs.by_recipe("the base model with word masks", self._masks_alone.bind(trainers), TrainMasked)
 
 
-def _on_both(batch: Batch) -> "Tensor":
+def _on_both(batch: Batch) -> Tensor:
     on_edits = cross_entropy(batch.partner_logits, batch.labels[batch.paired])
     return cross_entropy(batch.logits, batch.labels) + batch.for_paired(on_edits)
 
@@ -66,7 +61,7 @@ def adversarial(rows: Sequence[Sampled]) -> Course:
     return Course([Lesson(row.original, row.label, partner=row.edited) for row in rows], batch_loss=_on_both)
 
 
-def mask_entropy(batch: Batch, keep: "Tensor") -> "Tensor":
+def mask_entropy(batch: Batch, keep: Tensor) -> Tensor:
     """For each lesson: the mean over the real tokens of its text, plus that of its partner."""
     lengths = keep.new_tensor([len(encoding) for encoding in batch.encodings])
     real = keep.new_ones(keep.shape[1]).cumsum(0) <= lengths[:, None]
@@ -75,7 +70,7 @@ def mask_entropy(batch: Batch, keep: "Tensor") -> "Tensor":
     return means[: len(batch.lessons)] + batch.for_paired(means[len(batch.lessons) :])
 
 
-def importance_gap(batch: Batch, keep: "Tensor") -> "Tensor":
+def importance_gap(batch: Batch, keep: Tensor) -> Tensor:
     """For each lesson: over its replaced words, how far a word's keep probability is from its substitute's."""
     gaps = batch.logits.new_zeros(len(batch.lessons))
     for partner, row in enumerate(batch.paired, len(batch.lessons)):
@@ -98,7 +93,7 @@ def word_masks(rows: Sequence[Sampled], *, beta: NonNegativeFloat = 0.1) -> Cour
 def flat(rows: Sequence[Sampled], *, beta: NonNegativeFloat = 0.1, gamma: NonNegativeFloat = 0.001) -> Course:
     """FLAT (Chen and Ji 2022): `adversarial` with word masks that give a word and its substitute one importance."""
 
-    def step(model: "Trainee", lessons: Sequence[Lesson]) -> Iterator["Tensor"]:
+    def step(model: Trainee, lessons: Sequence[Lesson]) -> Iterator[Tensor]:
         model.network.mask.train()  # masks are drawn even where training has no dropout
         batch = model.run(lessons)
         keep = model.network.keep_probabilities

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field, PositiveInt
+lazy from torch import Tensor
 
 from robench.config.suite import Suite
 from robench.data.rows import Example, Rows
@@ -18,9 +19,6 @@ from robench.stages.inputs import Inputs
 from robench.stages.predict import RowStage, Score, score_pool
 from robench.stats.shortcuts import Explained, shortcut_degrees, units
 from robench.trainers import Batch, Course, Guidance, Lesson, Sampled, cross_entropy
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 TEXTS_AT_ONCE = 32
 """Each holds a vector for every token until it is done."""
@@ -49,7 +47,7 @@ class Attribute(RowStage[Explained]):
             for fields, (tokens, vectors, _) in zip(texts[part], integrated, strict=True):
                 squares = tokens.pool(np.square(vectors).sum(1), [unit.span for unit in units(fields)])
                 scores.append([float(f"{length:.4g}") for length in np.nan_to_num(squares) ** 0.5])
-        return list(map(Explained, classifier.logits(texts).argmax(axis=1).tolist(), scores))
+        return list(map(Explained, classifier.logits(texts).argmax(axis=1).tolist(), scores, strict=True))
 
 
 class Degrees(Stage[float]):
@@ -108,7 +106,7 @@ def smoothed(probabilities: np.ndarray, shortcuts: np.ndarray) -> np.ndarray:
 def ltgr(rows: Sequence[Sampled], guidance: Guidance, *, alpha: Annotated[float, Field(ge=0, le=1)] = 0.8) -> Course:
     """LTGR (Du et al. 2021): learn from the base model's probabilities, flattened where it takes a shortcut."""
 
-    def batch_loss(batch: Batch) -> "Tensor":
+    def batch_loss(batch: Batch) -> Tensor:
         from_teacher = -(batch.aids * batch.logits.log_softmax(1)).sum(1)
         return (1 - alpha) * cross_entropy(batch.logits, batch.labels) + alpha * from_teacher
 

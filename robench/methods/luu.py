@@ -1,15 +1,13 @@
 """Training on sampled rows and their edits (Luu 2023), and the controls of all methods."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import NonNegativeFloat
+lazy from torch import Tensor
 
 from robench.registry import trainers
 from robench.trainers import Batch, Course, Lesson, Sampled, cross_entropy
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 
 @trainers.register("none", needs=[], control=None)
@@ -37,7 +35,7 @@ def augment(rows: Sequence[Sampled], *, edit_weight: NonNegativeFloat = 1.0) -> 
     return Course([*clean(rows).lessons, *edits])
 
 
-def kullback_leibler(log_target: "Tensor", log_other: "Tensor") -> "Tensor":
+def kullback_leibler(log_target: Tensor, log_other: Tensor) -> Tensor:
     return (log_target.exp() * (log_target - log_other)).sum(1)
 
 
@@ -54,7 +52,7 @@ def consistency(
     `to-original` moves the edit's prediction alone. `edit_weight` adds cross-entropy on the edit.
     """
 
-    def batch_loss(batch: Batch) -> "Tensor":
+    def batch_loss(batch: Batch) -> Tensor:
         before, after = batch.logits[batch.paired].log_softmax(1), batch.partner_logits.log_softmax(1)
         if divergence == "to-original":
             apart = kullback_leibler(before.detach(), after)

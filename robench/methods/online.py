@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt
+lazy from torch import Tensor
 
 from robench.engine.executor import Given
 from robench.engine.stage import Model, Seed
@@ -23,11 +23,7 @@ from robench.text.dictionary import is_word
 from robench.text.edits import Draft, apply
 from robench.text.words import Fields
 from robench.trainers import Course, Lesson, Sampled, cross_entropy
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from robench.training.trainee import Trainee
+lazy from robench.training.trainee import Trainee
 
 NOISE = 0.3
 """Of the estimates' spread, so that a row does not get the same edits each time."""
@@ -42,14 +38,14 @@ def chosen_edits(
     estimates = np.array([gradient.change(option.span, [option.edits[0].text])[0] for option in options])
     by_estimate = np.argsort(estimates + NOISE * estimates.std() * rng.normal(size=len(options)))
     draft: Draft = ()
-    for order, count in ((by_estimate, guided), (rng.permutation(len(options)), at_random)):
+    for order, count in ((by_estimate, guided), (rng.permutation(len(options)).tolist(), at_random)):
         fitting = (options[index] for index in order if options[index].fits(draft))
         for _, option in zip(range(count), fitting, strict=False):
             draft += option.edits
     return tuple(sorted(draft))
 
 
-def _outside_markers(model: "Trainee", text: Fields, options: Sequence[Candidate]) -> list[Candidate]:
+def _outside_markers(model: Trainee, text: Fields, options: Sequence[Candidate]) -> list[Candidate]:
     special = model.classifier.special_spans(text)
     return [option for option in options if not any(map(option.span.overlaps, special))]
 
@@ -107,7 +103,7 @@ def online(
 ) -> Course:
     """Cross-entropy on the pool, plus the KL divergence to each sampled row's worst few edits at that step."""
 
-    def step(model: "Trainee", lessons: Sequence[Lesson]) -> Iterator["Tensor"]:
+    def step(model: Trainee, lessons: Sequence[Lesson]) -> Iterator[Tensor]:
         texts, labels = [lesson.fields for lesson in lessons], model.labels(lessons)
         logits, gradients = model.with_gradients(texts, labels)
         options = [_outside_markers(model, text, candidates(text, int(model.rng.integers(2**31)))) for text in texts]

@@ -46,7 +46,7 @@ class Plan:
     name: str
     method: Method
     """With every parameter filled in, and without the parts that its trainer does not use."""
-    follows: "Plan | None" = None
+    follows: Plan | None = None
     """For the control of a method with several rounds: later samples depend on that method's models."""
 
     train_stage: ClassVar[type[Train]] = Train

@@ -1,20 +1,16 @@
 """Two baselines that make no edits: they smooth the model against noise in its embeddings, or against dropout."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from pydantic import NonNegativeFloat, PositiveInt
+lazy from torch import Tensor
 
 from robench.config.suite import Suite
 from robench.methods.luu import kullback_leibler
 from robench.methods.plan import Plan
 from robench.registry import trainers
 from robench.trainers import Course, Lesson, Sampled, cross_entropy
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from robench.training.trainee import Trainee
+lazy from robench.training.trainee import Trainee
 
 
 @trainers.register("freelb", needs=["pool"])
@@ -27,7 +23,7 @@ def freelb(
 ) -> Course:
     """FreeLB (Zhu et al. 2020): the mean gradient over the points of an ascent in each text's word embeddings."""
 
-    def step(model: "Trainee", lessons: Sequence[Lesson]) -> Iterator["Tensor"]:
+    def step(model: Trainee, lessons: Sequence[Lesson]) -> Iterator[Tensor]:
         texts, labels = model.encode([lesson.fields for lesson in lessons]), model.labels(lessons)
         noise = model.embed(texts).detach().uniform_(-1, 1) * texts.mask
         shift = start_size * noise / (texts.mask.sum(1, keepdim=True) * noise.shape[2]).sqrt()
@@ -50,7 +46,7 @@ class DropoutPlan(Plan):
 def r_drop(rows: Sequence[Sampled], *, weight: NonNegativeFloat = 1.0) -> Course:
     """R-Drop (Liang et al. 2021): two passes with dropout, their mean cross-entropy, and their symmetric KL."""
 
-    def step(model: "Trainee", lessons: Sequence[Lesson]) -> Iterator["Tensor"]:
+    def step(model: Trainee, lessons: Sequence[Lesson]) -> Iterator[Tensor]:
         labels = model.labels(lessons)
         first, second = model.logits([lesson.fields for lesson in lessons] * 2).log_softmax(1).chunk(2)
         apart = kullback_leibler(first, second) + kullback_leibler(second, first)

@@ -3,14 +3,12 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from robench.errors import InputError
 from robench.text.words import Fields, Span, whole
-
-Ability = TypeVar("Ability")
 
 
 @runtime_checkable
@@ -112,7 +110,7 @@ def quick_logits(classifier: Classifier, first: Sequence[Fields]) -> Callable[[S
     return classifier.scorer(first) if isinstance(classifier, Quick) else classifier.logits
 
 
-def able(classifier: object, ability: Callable[..., Ability], user: str) -> Ability:
+def able[Ability](classifier: object, ability: Callable[..., Ability], user: str) -> Ability:
     """The classifier, for a component that cannot do without an ability."""
     if not isinstance(classifier, ability):  # type: ignore[arg-type]
         raise InputError(f"{user} needs a model that is {ability.__name__.lower()}. The explainer lime takes any.")

@@ -2,10 +2,12 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
+lazy from scipy.special import softmax
+lazy from torch import nn
 
 from robench.data.labels import columns_by_class, label_key
 from robench.data.table import as_text
@@ -19,11 +21,10 @@ from robench.models.source import ModelSource
 from robench.registry import Component, backends, networks
 from robench.text.words import Fields
 from robench.traits import BackendTraits
-
-if TYPE_CHECKING:
-    from torch import nn
-
-    from robench.models.runtime import Runtime
+lazy from robench.models.gradients import classifier_of
+lazy from robench.models.loading import load_classifier_network, load_tokenizer
+lazy from robench.models.networks import load_own_network
+lazy from robench.models.runtime import Runtime
 
 
 class SavedModel(ModelSource):
@@ -40,15 +41,10 @@ class SavedModel(ModelSource):
     def class_names(self) -> list[str]:
         return class_names(self.checkpoint)
 
-    def network(self) -> "nn.Module":
-        from robench.models.loading import load_classifier_network
-
+    def network(self) -> nn.Module:
         return load_classifier_network(self.checkpoint)
 
-    def open(self, runtime: "Runtime", outputs: Sequence[str], max_length: int | None = None) -> Classifier:
-        from robench.models.gradients import classifier_of
-        from robench.models.loading import load_tokenizer
-
+    def open(self, runtime: Runtime, outputs: Sequence[str], max_length: int | None = None) -> Classifier:
         return classifier_of(self.network(), load_tokenizer(self.checkpoint), outputs, runtime, max_length)
 
 
@@ -57,9 +53,7 @@ class OwnModel(SavedModel):
     def key(self) -> str:
         return digest(self.identity, [network.bind({}) for network in networks.all().values()])
 
-    def network(self) -> "nn.Module":
-        from robench.models.networks import load_own_network
-
+    def network(self) -> nn.Module:
         return load_own_network(self.checkpoint)
 
 
@@ -73,7 +67,7 @@ class LiveModel(ModelSource):
     def class_names(self) -> list[str]:
         return list(self.classifier.labels)
 
-    def open(self, runtime: "Runtime", outputs: Sequence[str], max_length: int | None = None) -> Classifier:
+    def open(self, runtime: Runtime, outputs: Sequence[str], max_length: int | None = None) -> Classifier:
         return self.classifier if list(outputs) == self.classifier.labels else Renamed(self.classifier, outputs)
 
 
@@ -118,8 +112,6 @@ def function(given: Function | str) -> LiveModel:
 @backends.register("scikit-learn", accepts=lambda given: hasattr(given, "predict") and hasattr(given, "get_params"))
 def estimator(given: Any) -> LiveModel:
     """A fitted pipeline that takes texts: `module:name`, or itself from Python."""
-    from scipy.special import softmax
-
     if not hasattr(given, "classes_"):
         raise InputError("Give a scikit-learn classifier that has been fitted, as --model module:name.")
 
@@ -172,6 +164,6 @@ def saved_model(checkpoint: Checkpoint) -> SavedModel:
     return own_model(checkpoint) if _is_own(checkpoint) else SavedModel(checkpoint)
 
 
-def open_classifier(checkpoint: Checkpoint, runtime: "Runtime") -> Classifier:
+def open_classifier(checkpoint: Checkpoint, runtime: Runtime) -> Classifier:
     """With the checkpoint's own names for its classes."""
     return saved_model(checkpoint).open(runtime, [label_key(name) for name in class_names(checkpoint)])

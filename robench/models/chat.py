@@ -60,7 +60,7 @@ class RemoteWriter:
             choice = json.loads(response.text)["choices"][0]
             reply = re.sub(r"(?s)<think>.*?(</think>|$)", "", choice["message"].get("content") or "").strip()
             is_cut = choice.get("finish_reason") == "length"
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError, LookupError, TypeError, AttributeError:
             raise InputError(
                 f"{self.url} answered {response.quoted}, which is no chat completion. Check the url."
             ) from None

@@ -8,6 +8,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+lazy import torch
+lazy from huggingface_hub import constants, snapshot_download
+lazy from huggingface_hub.utils import disable_progress_bars
+lazy from safetensors import safe_open
+
 from robench.errors import InputError, first_line, listing
 from robench.hashing import digest, files_digest
 from robench.notes import note
@@ -34,9 +39,9 @@ class Checkpoint:
     folder: Path
     digest: str
     """Of the weights, configuration and tokenizer in the folder."""
-    base: "Checkpoint | None" = None
+    base: Checkpoint | None = None
     """The model that an adapter sits on."""
-    tokenizer: "Checkpoint | None" = None
+    tokenizer: Checkpoint | None = None
     """In place of its own."""
 
     @property
@@ -79,9 +84,6 @@ def model_files(folder: Path) -> list[Path]:
 
 
 def download(name: str, with_weights: bool) -> Path:
-    from huggingface_hub import constants, snapshot_download
-    from huggingface_hub.utils import disable_progress_bars
-
     # A huge one, set to mean "never", overflows when the Hub client opens a connection.
     constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_TIMEOUT_SECONDS)
     try:
@@ -161,16 +163,12 @@ def share_weights(first: Checkpoint, second: Checkpoint) -> bool:
 
 def _head_size(checkpoint: Checkpoint) -> int | None:
     """The outputs of the classification head among the checkpoint's own weights, if there is one."""
-    from safetensors import safe_open
-
     rows: dict[str, Sequence[int]] = {}
     for file in _weights(checkpoint.folder):
         if file.suffix == ".safetensors":
             with safe_open(file, "numpy") as tensors:
                 rows |= {name: tensors.get_slice(name).get_shape() for name in tensors.keys()}  # noqa: SIM118
         else:
-            import torch
-
             rows |= {name: tensor.shape for name, tensor in torch.load(file, "meta", weights_only=True).items()}
     return next((shape[0] for name, shape in rows.items() if _HEAD.search(name)), None)
 

@@ -6,20 +6,17 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import takewhile
 from operator import eq
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from tokenizers import Encoding, Tokenizer
+lazy from transformers import PreTrainedTokenizerBase
 
 from robench.errors import InputError
 from robench.models import TokenSpans
 from robench.text import spelling
 from robench.text.edits import Edit, apply, locate
 from robench.text.words import Fields, Span, token_spans, whole
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedTokenizerBase
 
 # A text with more characters than this for each token that the model reads is shortened before it is encoded.
 CHARACTERS_PER_TOKEN = 24
@@ -44,7 +41,7 @@ class Tokens:
         return len(self.ids)
 
 
-def plain_backend(tokenizer: "PreTrainedTokenizerBase") -> Tokenizer:
+def plain_backend(tokenizer: PreTrainedTokenizerBase) -> Tokenizer:
     """A copy that reads `[MASK]` or `</s>` in a text as text, and neither pads nor truncates."""
     if not tokenizer.is_fast:
         raise InputError(f"{tokenizer.name_or_path} has a slow tokenizer, which only a classifier may have.")
@@ -65,7 +62,7 @@ def padded(rows: Sequence[Sequence[int]], filler: int, device: torch.device) -> 
 class TextEncoder:
     """Gives what `tokenizer(text, truncation=True)` gives, with all of the tokenizer's own settings."""
 
-    def __init__(self, tokenizer: "PreTrainedTokenizerBase", max_length: int, pad_id: int) -> None:
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, max_length: int, pad_id: int) -> None:
         self.tokenizer, self.max_length, self.pad_id = tokenizer, max_length, pad_id
         self._keeps_end = tokenizer.truncation_side == "left"
         specials = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
@@ -146,7 +143,7 @@ class TextEncoder:
         places = np.flatnonzero(np.array(encoded["special_tokens_mask"][0]) == 0)[::step]
         ids, spans = np.array(encoded["input_ids"][0]), np.tile([-1, 0, 0], (len(encoded["input_ids"][0]), 1))
         for field, text in list(enumerate(fields))[::step]:
-            kept, done = len([*takewhile(bool, map(eq, self._ids(text)[::step], ids[places]))]), 0
+            kept, done = len([*takewhile(bool, map(eq, self._ids(text)[::step], ids[places], strict=False))]), 0
             for start, end in token_spans(text)[::step]:
                 if done >= kept:
                     break

@@ -44,7 +44,7 @@ class FunctionClassifier:
                 and np.allclose(rows.sum(1), 1, atol=0.02)
             ):
                 return rows
-        except (ValueError, TypeError, LookupError):
+        except ValueError, TypeError, LookupError:
             pass
         raise InputError(
             f"For each text, the model must return {len(self.labels)} probabilities that sum to 1, one of the "

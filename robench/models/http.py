@@ -4,13 +4,15 @@ import ipaddress
 import os
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from robench.errors import InputError, first_line
+lazy import requests
+lazy from requests import PreparedRequest
+lazy from urllib3 import Retry
+lazy from urllib3.exceptions import InvalidHeader
 
-if TYPE_CHECKING:
-    from requests import PreparedRequest
+from robench.errors import InputError, first_line
 
 AT_ONCE, RETRIES, TIMEOUT_SECONDS, LONGEST_WAIT_SECONDS = 4, 6, 120, 120
 
@@ -56,9 +58,6 @@ class Reply(NamedTuple):
 class Client:
     def __init__(self, url: str, key_variable: str) -> None:
         """`key_variable` is a name of our own, so that no suite file can send a key that was meant for another use."""
-        import requests
-        from urllib3 import Retry
-        from urllib3.exceptions import InvalidHeader
 
         class Retries(Retry):
             def parse_retry_after(self, retry_after: str) -> float:
@@ -81,7 +80,7 @@ class Client:
         self.url, self._variable, self._session = url, key_variable, requests.Session()
         self._session.mount(f"{urlsplit(url).scheme}://", requests.adapters.HTTPAdapter(max_retries=retries))
 
-    def _authorise(self, request: "PreparedRequest") -> "PreparedRequest":
+    def _authorise(self, request: PreparedRequest) -> PreparedRequest:
         request.headers.update({"Authorization": f"Bearer {key}"} if (key := _key(self._variable)) else {})
         return request
 

@@ -5,19 +5,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedModel as Network
+lazy from transformers import PreTrainedModel as Network
 
 
 @cache
 def onednn_is_faster() -> bool:
     """torch multiplies fp32 matrices with MKL, which leaves AVX-512 unused on AMD processors. oneDNN uses it."""
-    name = torch.cpu.get_capabilities().get("cpu_name", "") if hasattr(torch.cpu, "get_capabilities") else ""
+    name = torch.cpu.get_capabilities().get("cpu_name", "")
     suits = "AMD" in name and torch.backends.cpu.get_cpu_capability() == "AVX512"
     return suits and os.environ.get("ROBENCH_ONEDNN") != "0" and onednn_works()
 
@@ -31,7 +29,7 @@ def onednn_works() -> bool:
             torch.equal(_product(inputs, each, weight[:, 0].clone()), inputs @ weight.T + weight[:, 0])
             for each in (weight, packed)
         )
-    except (AttributeError, RuntimeError, TypeError):
+    except AttributeError, RuntimeError, TypeError:
         return False
 
 
@@ -141,7 +139,7 @@ def use_onednn(network: nn.Module, dtype: torch.dtype = torch.float32) -> None:
 _BERT_LIKE = ("bert", "roberta", "xlm-roberta", "camembert", "electra")
 
 
-def last_per_token_layer(network: "Network") -> nn.Module | None:
+def last_per_token_layer(network: Network) -> nn.Module | None:
     """The first module after the last attention. From there on, no position affects another."""
     if getattr(network.config, "chunk_size_feed_forward", 0) or hasattr(network, "peft_config"):
         return None
@@ -164,7 +162,7 @@ def only_at(layer: nn.Module | None, positions: Tensor | None) -> Iterator[None]
 
 
 @contextmanager
-def near_positions(network: "Network", length: int) -> Iterator[None]:
+def near_positions(network: Network, length: int) -> Iterator[None]:
     """DeBERTa attends to all its 512 relative positions in every layer. Give it only those that a batch can have."""
     encoder = network.base_model.encoder if network.config.model_type == "deberta-v2" else None
     reach = -(-length // 16) * 16

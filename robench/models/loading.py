@@ -3,19 +3,20 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 import transformers
+lazy from peft import PeftModel, get_peft_model_state_dict, load_peft_weights
 
 from robench.errors import InputError, first_line
 from robench.models.checkpoints import Checkpoint, head_labels, is_custom, untrained_head
 from robench.models.kernels import use_onednn
 from robench.models.runtime import PRECISIONS, Runtime
 
-Network: TypeAlias = Any
+type Network = Any
 """Whatever one of transformers' Auto classes gives, which no type of theirs describes."""
-Tokenizer: TypeAlias = Any
+type Tokenizer = Any
 LONGEST = 4096
 """Tokens, where neither the tokenizer nor the network sets a limit. Attention takes quadratic memory."""
 
@@ -82,8 +83,6 @@ def load_network(auto_class: Any, checkpoint: Checkpoint, **options: object) -> 
 
 def _load_adapted(checkpoint: Checkpoint, base: Checkpoint) -> Network:
     """Merged into its base, unless it is a prompt."""
-    from peft import PeftModel, get_peft_model_state_dict, load_peft_weights
-
     auto_class, names = transformers.AutoModelForSequenceClassification, naming(head_labels(checkpoint))
     network, missing = load_network(auto_class, base, **names, ignore_mismatched_sizes=True)
     saved = load_peft_weights(str(checkpoint.folder), device="cpu")

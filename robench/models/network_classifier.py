@@ -18,7 +18,7 @@ from robench.models.encoding import TextEncoder, Tokens
 from robench.models.kernels import has_bf16, roughly
 from robench.models.loading import Network, Tokenizer, is_adapted, length_limit, place, quietly
 from robench.models.packed import Encoder
-from robench.models.runtime import Answer, Runtime
+from robench.models.runtime import Runtime
 from robench.text.words import Fields, Span
 
 # Padding on the right is known to leave these unchanged. Any other type gets batches of equal length.
@@ -100,7 +100,7 @@ class NetworkClassifier:
             for tokens in encodings
         ]
 
-    def _batched(
+    def _batched[Answer](
         self, encodings: Sequence[Tokens], compute: Callable[[list[int], dict[str, Tensor]], Sequence[Answer]]
     ) -> list[Answer]:
         return self.runtime.in_batches(

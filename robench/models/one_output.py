@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+
+lazy from transformers.modeling_outputs import SequenceClassifierOutput
 
 from robench.data.labels import label_key
 from robench.errors import InputError, unknown
@@ -10,11 +11,9 @@ from robench.hashing import code_version, digest
 from robench.models import Classifier
 from robench.models.checkpoints import Checkpoint, head_labels
 from robench.models.source import ModelSource
-
-if TYPE_CHECKING:
-    from transformers.modeling_outputs import SequenceClassifierOutput
-
-    from robench.models.runtime import Runtime
+lazy from robench.models.gradients import classifier_of
+lazy from robench.models.loading import load_classifier_network, load_tokenizer
+lazy from robench.models.runtime import Runtime
 
 
 class OneOutput(ModelSource):
@@ -40,7 +39,7 @@ class OneOutput(ModelSource):
     def class_names(self) -> list[str]:
         return ["LABEL_0", "LABEL_1"] if self._class == "label_0" else [f"not {self._class}", self._class]
 
-    def _read_out(self, _: object, __: object, answer: "SequenceClassifierOutput") -> None:
+    def _read_out(self, _: object, __: object, answer: SequenceClassifierOutput) -> None:
         """One logit, which is above zero where the output's probability is above the threshold."""
         logits = answer.logits.float()
         odds = logits[:, [self._index]]
@@ -49,10 +48,7 @@ class OneOutput(ModelSource):
             odds = odds - logits[:, others].logsumexp(1, keepdim=True)
         answer.logits = odds - math.log(self._threshold / (1 - self._threshold))
 
-    def open(self, runtime: "Runtime", outputs: Sequence[str], max_length: int | None = None) -> Classifier:
-        from robench.models.gradients import classifier_of
-        from robench.models.loading import load_classifier_network, load_tokenizer
-
+    def open(self, runtime: Runtime, outputs: Sequence[str], max_length: int | None = None) -> Classifier:
         network = load_classifier_network(self._checkpoint)
         network.register_forward_hook(self._read_out)
         return classifier_of(network, load_tokenizer(self._checkpoint), outputs, runtime, max_length)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import PositiveInt
@@ -19,9 +18,8 @@ from robench.models.function import Function, FunctionClassifier
 from robench.models.remote import MAX_REQUESTS, remote_model
 from robench.registry import backends
 from robench.text.words import Fields
-
-if TYPE_CHECKING:
-    from robench.models.runtime import Runtime
+lazy from robench.models.local_writer import LocalWriter
+lazy from robench.models.runtime import Runtime
 
 REPLY_TOKENS = 16
 
@@ -40,7 +38,7 @@ class Templated(ModelSource):
         checkpoint: Checkpoint,
         labels: list[str],
         settings: object,
-        load: Callable[["Runtime"], Callable[[Sequence[Fields]], np.ndarray]],
+        load: Callable[[Runtime], Callable[[Sequence[Fields]], np.ndarray]],
     ) -> None:
         self.name, self._labels, self._load = f"{name}:{checkpoint.name}", labels, load
         self.digest = self.identity = digest(name, checkpoint, labels, settings)
@@ -52,7 +50,7 @@ class Templated(ModelSource):
     def class_names(self) -> list[str]:
         return self._labels
 
-    def open(self, runtime: "Runtime", outputs: Sequence[str], max_length: int | None = None) -> Classifier:
+    def open(self, runtime: Runtime, outputs: Sequence[str], max_length: int | None = None) -> Classifier:
         return Renamed(_Scored(self._labels, self._load(runtime)), outputs)
 
 
@@ -76,7 +74,7 @@ def zero_shot(
     if not entailment or "{}" not in template:
         raise InputError("Zero-shot needs a model with a class called entailment, and a template with {} in it.")
 
-    def load(runtime: "Runtime") -> Callable[[Sequence[Fields]], np.ndarray]:
+    def load(runtime: Runtime) -> Callable[[Sequence[Fields]], np.ndarray]:
         model = open_classifier(checkpoint, runtime)
 
         def logits(texts: Sequence[Fields]) -> np.ndarray:
@@ -146,9 +144,7 @@ def prompt(
         return remote_model(connect, f"prompt:{given}", version, settings, 1, max_requests)
     checkpoint = find_checkpoint(given)
 
-    def load(runtime: "Runtime") -> Callable[[Sequence[Fields]], np.ndarray]:
-        from robench.models.local_writer import LocalWriter
-
+    def load(runtime: Runtime) -> Callable[[Sequence[Fields]], np.ndarray]:
         writer = LocalWriter(checkpoint, runtime)
         return lambda texts: writer.log_likelihoods([Prompt((_filled(template, text),), 0) for text in texts], answers)
 

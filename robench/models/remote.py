@@ -128,7 +128,7 @@ def endpoint(
             try:
                 answers = json.loads(reply.text)
                 return answers[answers_key] if answers_key else answers
-            except (ValueError, LookupError, TypeError):
+            except ValueError, LookupError, TypeError:
                 raise InputError(f"{url} answered {reply.quoted}. Check the url and answers_key.") from None
 
         return FunctionClassifier(Function(call, labels), batch)

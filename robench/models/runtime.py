@@ -6,7 +6,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
-from typing import TypeVar
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -14,8 +13,6 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from robench.errors import InputError, unknown
 from robench.models.kernels import has_bf16, onednn_is_faster
 from robench.notes import note
-
-Answer = TypeVar("Answer")
 
 PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 LIBRARIES = ("robench", "torch", "transformers", "tokenizers", "datasets", "nltk", "numpy", "scipy")
@@ -33,7 +30,7 @@ class Runtime:
     batch_tokens: int
 
     @classmethod
-    def choose(cls, device: str = "auto", precision: str = "fp32") -> "Runtime":
+    def choose(cls, device: str = "auto", precision: str = "fp32") -> Runtime:
         if precision not in PRECISIONS:
             raise unknown("precision", precision, PRECISIONS)
         present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
@@ -56,7 +53,7 @@ class Runtime:
     def uses_onednn(self) -> bool:
         return self.device.type == "cpu" and self.precision != "fp16" and onednn_is_faster()
 
-    def mixed(self) -> "Runtime":
+    def mixed(self) -> Runtime:
         """In bf16 in place of fp32, where the device is faster so."""
         is_faster = has_bf16() if self.device.type == "cpu" else False
         is_faster |= self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
@@ -106,7 +103,7 @@ class Runtime:
             batches[-1].append(index)
         return batches
 
-    def in_batches(
+    def in_batches[Answer](
         self,
         lengths: Sequence[int],
         compute: Callable[[list[int]], Sequence[Answer]],
@@ -123,7 +120,7 @@ class Runtime:
 
         return self.shrinking(attempt, max(lengths, default=0))
 
-    def shrinking(self, attempt: Callable[[], Answer], longest: int) -> Answer:
+    def shrinking[Answer](self, attempt: Callable[[], Answer], longest: int) -> Answer:
         """Try again with half the token budget for as long as the device runs out of memory."""
         while True:
             try:

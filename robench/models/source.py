@@ -2,12 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from robench.models import Classifier
-
-if TYPE_CHECKING:
-    from robench.models.runtime import Runtime
+lazy from robench.models.runtime import Runtime
 
 
 class ModelSource(ABC):
@@ -29,7 +26,7 @@ class ModelSource(ABC):
         """Of its outputs, as it spells them."""
 
     @abstractmethod
-    def open(self, runtime: "Runtime", outputs: Sequence[str], max_length: int | None = None) -> Classifier:
+    def open(self, runtime: Runtime, outputs: Sequence[str], max_length: int | None = None) -> Classifier:
         """`outputs` has the suite's name for each of those."""
 
     def plan_for(self, texts: float) -> None:  # noqa: B027

@@ -3,7 +3,7 @@
 import json
 from itertools import product
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, JsonValue, SerializeAsAny, ValidationError, field_serializer
 
@@ -24,7 +24,6 @@ METHOD_SECONDS = "method"
 """Among the timings: those of all stages that turned the base model into the run's."""
 _OFTEN_EQUAL = ("ids", "groups", "levels", "judge")
 """Where one repeats an earlier measurement's, the file has that measurement's key in its place."""
-Kind = TypeVar("Kind", bound=Outcomes)
 
 
 class Named(BaseModel):
@@ -137,7 +136,7 @@ class Record(BaseModel):
     def changes_besides_model(self) -> dict[str, JsonValue]:
         return {key: value for key, value in self.changes.items() if key not in ("model", "tokenizer")}
 
-    def of_type(self, kind: type[Kind]) -> dict[str, Kind]:
+    def of_type[Kind: Outcomes](self, kind: type[Kind]) -> dict[str, Kind]:
         return {key: outcomes for key, outcomes in self.outcomes.items() if isinstance(outcomes, kind)}
 
     @property
@@ -184,7 +183,7 @@ class Record(BaseModel):
         write_output(path, f'{{\n{head} "outcomes": {{\n{measured}\n }}\n}}\n', lambda old: "run_id" in json.loads(old))
 
     @classmethod
-    def read(cls, path: Path) -> "Record":
+    def read(cls, path: Path) -> Record:
         try:
             content = json.loads(path.read_bytes())
             if (version := content["format"]) not in range(1, FORMAT + 1):

@@ -1,7 +1,9 @@
 """Two methods or two models, set by set."""
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+lazy import pandas as pd
 
 from robench.errors import CheckFailed, InputError
 from robench.evaluation.attack import Attack
@@ -12,9 +14,6 @@ from robench.reporting.summary import Summary
 from robench.reporting.tables import MethodResults
 from robench.stats.decisions import decide
 from robench.stats.intervals import Estimate, difference, estimate
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MAX_LOSS = 0.1
 
@@ -30,9 +29,7 @@ class Side(NamedTuple):
 class Comparison:
     summary: Summary = field(repr=False)
 
-    def to_frame(self) -> "pd.DataFrame":
-        import pandas as pd
-
+    def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.summary["comparisons"])
 
     def require_no_worse(self, max_loss: float = MAX_LOSS) -> None:

@@ -17,7 +17,7 @@ class Gate(NamedTuple):
     is_floor: bool
 
     @classmethod
-    def parse(cls, name: str, value: object, is_floor: bool) -> "Gate":
+    def parse(cls, name: str, value: object, is_floor: bool) -> Gate:
         test_set, _, metric = name.strip().rpartition(".")
         metric = metric.casefold().replace("_", "-")
         if metric not in metrics.all():

@@ -16,6 +16,7 @@ from robench.reporting.markdown import MARK, PAGES, Pages
 from robench.reporting.plots import Plot
 from robench.reporting.remarks import remarks, setting
 from robench.reporting.tables import ResultTable, tables
+lazy from robench.reporting.drawing import draw
 
 FOREWORD = "foreword.md"
 
@@ -56,8 +57,6 @@ def write(records: Iterable[Record], folder: Path) -> Path:
         if isinstance(content, str):
             write_text(path, content)
         elif not content.is_drawn_in(_written(path)):
-            from robench.reporting.drawing import draw  # matplotlib takes half a second to load
-
             write_text(path, draw(content))
     for path in set(folder.glob("plots/*.svg")) - set(files):
         if re.fullmatch(r"([0-9a-f]{8}|sweep)-\d+|.+-overview", path.stem) and plots.MARK in _written(path):

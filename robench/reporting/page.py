@@ -5,6 +5,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+lazy from jinja2 import Environment, PackageLoader, StrictUndefined
+
 from robench.errors import InputError
 from robench.evaluation.studies import CaseStudies, WordScores
 from robench.files import check_output
@@ -15,6 +17,7 @@ from robench.reporting.scan import Scan, Shown, percent
 from robench.reporting.summary import Summary, family_grid
 from robench.text.edits import Draft, apply, locate
 from robench.text.words import Span
+lazy from robench.reporting.drawing import draw
 
 MARK = '<meta name="generator" content="robench">'
 CONTEXT = 150
@@ -83,8 +86,6 @@ def check_name(out: Path) -> None:
 
 
 def _fill(template: str, helpers: Sequence[Callable[..., object]], **values: object) -> str:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
     environment = Environment(
         loader=PackageLoader("robench.reporting", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
@@ -93,8 +94,6 @@ def _fill(template: str, helpers: Sequence[Callable[..., object]], **values: obj
 
 
 def render(frames: Sequence[Frame], studies: Sequence[Sequence[CaseStudies]]) -> str:
-    from robench.reporting.drawing import draw
-
     helpers = pieces, draw, commands, remarks, setting, zip, in_short, table_title
     return _fill("page.html", helpers, frames=frames, studies=studies, grids=grids, plots=plots)
 

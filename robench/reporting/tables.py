@@ -45,7 +45,7 @@ class MethodResults:
             self._measured[column] = by_seed if is_whole else {}
         return self._measured[column]
 
-    def paired_seeds(self, other: "MethodResults") -> list[tuple[int | None, int | None]]:
+    def paired_seeds(self, other: MethodResults) -> list[tuple[int | None, int | None]]:
         """Those that both have. An untrained model stands against every seed."""
         seeds = [(run.seed, theirs.seed) for run in self.runs for theirs in other.runs]
         return [pair for pair in seeds if pair[0] == pair[1] or None in pair]
@@ -53,7 +53,7 @@ class MethodResults:
     def estimate(self, column: Column) -> Estimate | None:
         return estimate(list(measured.values())) if (measured := self.measured(column)) else None
 
-    def minus(self, other: "MethodResults", column: Column, comparisons: int = 1) -> Estimate | None:
+    def minus(self, other: MethodResults, column: Column, comparisons: int = 1) -> Estimate | None:
         ours, theirs, seeds = self.measured(column), other.measured(column), self.paired_seeds(other)
         if not (ours and theirs and seeds) or _pairing(column, self.first) != _pairing(column, other.first):
             return None

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Mapping, Sequence
 
+lazy import torch
+
 from robench.data.rows import READ_CHARACTERS
 from robench.engine.executor import Executor
 from robench.engine.stage import Stage
@@ -10,6 +12,8 @@ from robench.models.checkpoints import Checkpoint
 from robench.stages.generate import Generate
 from robench.stages.inputs import Inputs
 from robench.stages.judge import Verdicts
+lazy from robench.models.gradients import classifier_of
+lazy from robench.models.kernels import Product
 
 PROBE_CHARACTERS = 8000
 CHARACTERS_A_TOKEN = 4
@@ -47,10 +51,6 @@ def _helper_operations(stage: Stage) -> float:
 
 
 def _operations_a_second(executor: Executor) -> float:
-    import torch
-
-    from robench.models.kernels import Product
-
     runtime, width = executor.runtime, 768
     layer = torch.nn.Linear(width, width, device=runtime.device).requires_grad_(False)
     product = Product([layer], torch.float32, runtime.uses_onednn)
@@ -67,8 +67,6 @@ def seconds_a_character(inputs: Inputs, executor: Executor) -> float:
     if inputs.model:
         classifier = executor.classifier(inputs.base)
     else:
-        from robench.models.gradients import classifier_of
-
         start = inputs.untrained  # which is as fast as the base model will be
         classifier = classifier_of(*start.network_and_tokenizer(), start.outputs, executor.runtime, start.max_length)
     texts, characters = [], 0

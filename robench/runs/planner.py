@@ -52,7 +52,7 @@ class Planner:
             *filter(None, [inputs.sets.pins.get("train")]),
         )
 
-    def run(self, plan: Plan, seed: int | None) -> "Run":
+    def run(self, plan: Plan, seed: int | None) -> Run:
         seed = seed if plan.changes_model else None
         making, control = plan.stages(self.inputs, seed), control_of(self.inputs.suite, plan)
         model = making[-1].model if making else self.inputs.base
@@ -60,7 +60,7 @@ class Planner:
         ids = plan.identity(self.inputs), control.identity(self.inputs) if control else None
         return Run(self, plan, seed, *ids, model, making, measurements)
 
-    def runs(self, seeds: Sequence[int]) -> list["Run"]:
+    def runs(self, seeds: Sequence[int]) -> list[Run]:
         planned: dict[str, Run] = {}
         for seed in seeds:
             for plan in self.plans:

@@ -312,7 +312,7 @@ class Inputs:
     def pool(self) -> Rows:
         return self._pool or self.sets.drawn["train"]
 
-    def for_seed(self, seed: int | None) -> "Inputs":
+    def for_seed(self, seed: int | None) -> Inputs:
         """With that seed's pool, unless the base model was trained on the pool itself."""
         suite, seeded = self.suite, copy(self)
         if seed and suite.train and suite.pool_by_seed and (suite.model or not suite.base or suite.base.rows != "pool"):

@@ -24,6 +24,7 @@ from robench.models.checkpoints import Checkpoint, class_names, share_weights
 from robench.stages.generate import Generate
 from robench.stages.predict import RowStage
 from robench.text.edits import changed_passages
+lazy from robench.models.language_model import FluencyModel
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,6 @@ class Verdicts(RowStage[Verdict]):
         return self.pairs.examples(results)
 
     def compute_rows(self, given: Given, examples: Sequence[Example], shard: slice) -> list[Verdict]:
-        from robench.models.language_model import FluencyModel
-
         cases, ready = self.pairs.cases(given)[shard], self.judge
         flips = {
             index: Pair(example.fields, case.edits, example.label)
@@ -81,7 +80,7 @@ class Verdicts(RowStage[Verdict]):
         if ready.fluency_lm:
             passages = [changed_passages(pair.original, pair.edits) for pair in flips.values()]
             ratios = given.helper(FluencyModel, ready.fluency_lm).log_perplexity_ratios(passages)
-        verdicts = dict(zip(flips, map(Verdict, map(verdict_of, answers), ratios), strict=True))
+        verdicts = dict(zip(flips, map(Verdict, map(verdict_of, answers), ratios, strict=True), strict=True))
         return [verdicts.get(index, Verdict()) for index in range(len(cases))]
 
 

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+lazy from scipy.special import softmax
 
 from robench.data.rows import Example, Rows
 from robench.engine.executor import Given
-from robench.engine.stage import Item, Model, Results, Stage
+from robench.engine.stage import Model, Results, Stage
 from robench.models import seen_by
 from robench.models.source import ModelSource
 from robench.text.words import whole
 
 
-class RowStage(Stage[Item]):
+class RowStage[Item](Stage[Item]):
     """A stage that gives one item for each of its rows."""
 
     rows: Rows
@@ -69,7 +70,8 @@ class Predict(RowStage[Prediction]):
         logits = np.asarray(classifier.logits(texts))
         allowed = np.where([not self.among or label in self.among for label in self.model.labels], logits, -np.inf)
         truncated = [seen != whole(fields) for fields, seen in zip(texts, seen_by(classifier, texts), strict=True)]
-        return list(map(Prediction, logits.argmax(axis=1).tolist(), allowed.argmax(axis=1).tolist(), truncated))
+        best, best_allowed = logits.argmax(axis=1).tolist(), allowed.argmax(axis=1).tolist()
+        return list(map(Prediction, best, best_allowed, truncated, strict=True))
 
 
 class Score(RowStage[list[float]]):
@@ -79,8 +81,6 @@ class Score(RowStage[list[float]]):
     shard_rows = 512
 
     def compute_rows(self, given: Given, examples: Sequence[Example], shard: slice) -> list[list[float]]:
-        from scipy.special import softmax
-
         return softmax(given.classifier(self.model).logits([example.fields for example in examples]), axis=1).tolist()
 
 

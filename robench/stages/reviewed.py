@@ -25,7 +25,7 @@ class Reviewed:
     def key(self) -> str:
         return digest(self.rows, self.relabelled)
 
-    def without_edits(self) -> "Reviewed":
+    def without_edits(self) -> Reviewed:
         return Reviewed([row._replace(edited=None) for row in self.rows], [])
 
 

@@ -14,6 +14,7 @@ from robench.registry import Bound
 from robench.samplers import Pool, select
 from robench.stages.predict import Score
 from robench.traits import SamplerTraits
+lazy from robench.models.sentence_encoder import SentenceEncoder
 
 
 class Sample(Stage[int]):
@@ -24,7 +25,7 @@ class Sample(Stage[int]):
     scores: Score | None
     signals: Mapping[str, Stage]
     encoder: Checkpoint | None
-    earlier: Sequence["Sample"]
+    earlier: Sequence[Sample]
     sampler: Bound[SamplerTraits]
     count: int
     balanced: bool
@@ -33,8 +34,6 @@ class Sample(Stage[int]):
 
     def compute(self, given: Given, shard: slice) -> list[int]:
         def embed() -> np.ndarray:
-            from robench.models.sentence_encoder import SentenceEncoder
-
             if not self.encoder:
                 raise InputError(
                     f'Register the sampler {self.sampler.name} with needs=["probabilities", "embeddings"].'

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,10 +23,10 @@ from robench.stages.sample import Sample
 from robench.text.edits import Draft, apply
 from robench.trainers import Course, Guidance, Lesson, Sampled
 from robench.traits import TrainerTraits
-
-if TYPE_CHECKING:
-    from robench.models.loading import Network, Tokenizer
-    from robench.models.network_classifier import NetworkClassifier
+lazy from robench.models.gradients import classifier_of
+lazy from robench.models.loading import Network, Tokenizer, load_tokenizer, naming
+lazy from robench.models.network_classifier import NetworkClassifier
+lazy from robench.models.starts import new_network, seeded
 
 TRAINING_CODE = ("trainers.py", "training/*.py", "methods/luu.py", "models/starts.py", "text/vectors.py")
 
@@ -54,17 +53,13 @@ class Untrained:
     def _digest(self, rows: str) -> str:
         return digest(self.start, self.network, self.layers, rows, self.outputs, self.max_length)
 
-    def network_and_tokenizer(self) -> tuple["Network", "Tokenizer"]:
-        from robench.models.starts import new_network
-
+    def network_and_tokenizer(self) -> tuple[Network, Tokenizer]:
         texts = [example.fields for example in self.rows.examples]
         return new_network(self.start, self.network, self.layers, self.outputs, texts)
 
 
-def network_and_tokenizer(source: ModelSource, outputs: list[str]) -> tuple["Network", "Tokenizer"]:
+def network_and_tokenizer(source: ModelSource, outputs: list[str]) -> tuple[Network, Tokenizer]:
     """To be saved again, so the network gets the names that the user gave its classes."""
-    from robench.models.loading import load_tokenizer, naming
-
     assert isinstance(source, SavedModel)
     network: Network = source.network()
     names = outputs[-len(network.config.id2label) :]  # one logit has the name of its second class
@@ -159,14 +154,11 @@ class Train(Training):
         lessons = [lesson._replace(is_edit=True) if lesson.fields in edits else lesson for lesson in course.lessons]
         return course._replace(lessons=lessons)
 
-    def adapt(self, network: "Network") -> "Network":
+    def adapt(self, network: Network) -> Network:
         """For a method that trains another network than the one that it starts from."""
         return network
 
-    def at_start(self, given: Given) -> "NetworkClassifier":
-        from robench.models.gradients import classifier_of
-        from robench.models.starts import seeded
-
+    def at_start(self, given: Given) -> NetworkClassifier:
         start = self.start
         if isinstance(start, Model):
             network, tokenizer = given.load(start, lambda source: network_and_tokenizer(source, start.outputs))

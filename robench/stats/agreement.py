@@ -1,14 +1,13 @@
 """How far two attributions, or two raters, agree."""
 
 import numpy as np
+lazy from scipy.stats import kendalltau
 
 from robench.metrics import Statistic, ratio
 
 
 def agreement(original: np.ndarray, edited: np.ndarray, k: int) -> tuple[float | None, float | None]:
     """Kendall's tau-b and the top-k intersection, over the positions seen in both texts. None where undefined."""
-    from scipy.stats import kendalltau
-
     seen = ~np.isnan(original) & ~np.isnan(edited)
     original, edited = original[seen], edited[seen]
     if not len(original):

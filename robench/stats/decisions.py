@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import brentq
 
 from robench.stats.intervals import DETECTABLE_HALF_WIDTHS, Estimate, Measured, Spread, difference, paired
 
@@ -22,8 +23,6 @@ class Decision(NamedTuple):
 
 def _p_value(value: float, spread: Spread) -> float:
     """The level at which the interval just reaches zero."""
-    from scipy.optimize import brentq
-
     if spread.groups < 2 or not value:
         return 1.0
     if spread.half_width(SMALLEST_P) < abs(value):

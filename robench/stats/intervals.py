@@ -4,15 +4,13 @@ Nothing here is random, so a table can be rebuilt to the last digit.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri, stdtrit
+lazy from scipy.sparse import csr_array
 
 from robench.metrics import Statistic
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 # A true difference of this many half-widths is found four times in five: (1.96 + 0.84) / 1.96.
 DETECTABLE_HALF_WIDTHS = 1.43
@@ -43,7 +41,7 @@ class Measured(NamedTuple):
     from_counts: float
 
 
-def _sums_by_group(terms: "np.ndarray | csr_array", groups: np.ndarray) -> Iterator[np.ndarray]:
+def _sums_by_group(terms: np.ndarray | csr_array, groups: np.ndarray) -> Iterator[np.ndarray]:
     """Sparse terms are filled out a few groups at a time."""
     if isinstance(terms, np.ndarray):
         yield np.stack([np.bincount(groups, column) for column in terms.T], axis=1)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from itertools import permutations
 
 import numpy as np
+lazy from scipy.optimize import linear_sum_assignment
+lazy from scipy.special import bdtrc
 
 from robench.errors import InputError, map_option
 
@@ -14,8 +16,6 @@ MAX_CHANCE = 0.01
 
 def _best_order(predicted: np.ndarray, gold: np.ndarray, classes: int) -> np.ndarray:
     """For each class that the model answers, the one that it seems to mean."""
-    from scipy.optimize import linear_sum_assignment
-
     counts = np.zeros((classes, classes))
     np.add.at(counts, (predicted, gold), 1)
     return linear_sum_assignment(counts / np.maximum(counts.sum(axis=0), 1) + 1e-9 * np.eye(classes), maximize=True)[1]
@@ -23,8 +23,6 @@ def _best_order(predicted: np.ndarray, gold: np.ndarray, classes: int) -> np.nda
 
 def check_label_order(predicted: np.ndarray, gold: np.ndarray, outputs: Sequence[str], where: str) -> None:
     """Among many classes some order always fits by chance, so each half of the rows tests the other half's choice."""
-    from scipy.special import bdtrc
-
     labels, sizes = list(dict.fromkeys(outputs)), np.bincount(gold)
     if np.count_nonzero(sizes) < 2:
         return

@@ -7,6 +7,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.stats import hypergeom
+lazy from sklearn.feature_extraction.text import CountVectorizer
+lazy from sklearn.linear_model import LogisticRegression
+lazy from sklearn.preprocessing import normalize
 
 from robench.text.words import Fields, Word, token_spans
 
@@ -81,8 +85,6 @@ def tied_words(texts: Sequence[Fields], labels: Sequence[str], groups: Sequence[
 
     The test takes one row of each group, since related rows repeat their words and are no new evidence.
     """
-    from scipy.stats import hypergeom
-
     found = [[(unit.field, unit.text) for unit in units(fields)] for fields in texts]
 
     def count(rows: Sequence[int]) -> tuple[Counter, Counter]:
@@ -110,9 +112,6 @@ def one_field_probabilities(
     texts: Sequence[str], labels: Sequence[str], classes: Sequence[str], groups: Sequence[int]
 ) -> np.ndarray:
     """Logistic regression on single words and pairs of them. Each row is predicted by a model of the other folds."""
-    from sklearn.feature_extraction.text import CountVectorizer
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.preprocessing import normalize
 
     def terms(text: str) -> list[str]:
         own = ["", *(unit.text for unit in units((text,)))]
@@ -126,6 +125,6 @@ def one_field_probabilities(
         if len(set(others)) < 2:
             probabilities[held] = (np.bincount(others, minlength=len(classes)) + 1) / (len(others) + len(classes))
             continue
-        model = LogisticRegression(C=3, max_iter=1000).fit(features[~held], others)
+        model = LogisticRegression(alpha=1 / 3, max_iter=1000).fit(features[~held], others)
         probabilities[np.ix_(held, model.classes_)] = model.predict_proba(features[held])
     return probabilities

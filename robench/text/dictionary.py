@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from functools import cache
 
+lazy from spellchecker import SpellChecker
+
 from robench.hashing import digest
 
 
 @cache
 def english_words() -> Mapping[str, int]:
     """In lower case and US spelling, each with its frequency."""
-    from spellchecker import SpellChecker
-
     return dict(SpellChecker().word_frequency.dictionary)
 
 

@@ -23,7 +23,7 @@ class Edit(NamedTuple):
     def span(self) -> Span:
         return Span(self.field, self.start, self.end)
 
-    def collides(self, other: "Edit | Span") -> bool:
+    def collides(self, other: Edit | Span) -> bool:
         same_place = (self.start, self.end) == (other.start, other.end)
         return self.field == other.field and (same_place or (self.start < other.end and other.start < self.end))
 

@@ -3,13 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING
+
+lazy from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from robench.errors import InputError
 from robench.text.words import lacks_spaces, words
-
-if TYPE_CHECKING:
-    from py3langid.langid import LanguageIdentifier
 
 ROWS, CHARACTERS = 100, 500
 ODDS = 20
@@ -19,9 +17,7 @@ _NO_OTHER_LANGUAGE = ("pcm", "sco", "zxx")
 
 
 @cache
-def _identifier() -> "LanguageIdentifier":
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
+def _identifier() -> LanguageIdentifier:
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 

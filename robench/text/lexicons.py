@@ -10,6 +10,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ClassVar
 
+lazy import nltk
+lazy from nltk.corpus import sentiwordnet, stopwords
+lazy from nltk.tag import PerceptronTagger, map_tag
+lazy from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+lazy from textblob.en import parser
+lazy from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
+
 from robench.errors import InputError
 from robench.hashing import digest
 from robench.text import wordnet
@@ -78,8 +85,6 @@ class NltkLexicon(Lexicon):
         return _nltk_tag(tokens[: index + 3], index)
 
     def tag(self, tokens: tuple[str, ...], index: int) -> str:
-        from nltk.tag import map_tag
-
         return map_tag("en-ptb", "universal", self.penn_tag(tokens, index))
 
     def polarity(self, word: str, tag: str) -> int:
@@ -87,8 +92,6 @@ class NltkLexicon(Lexicon):
 
     @cached_property
     def stopwords(self) -> frozenset[str]:
-        from nltk.corpus import stopwords
-
         return frozenset(stopwords.words("english"))
 
 
@@ -106,8 +109,6 @@ class PackagedLexicon(Lexicon):
         return digest(synonyms, [version(name) for name in ("textblob", "vaderSentiment", "scikit-learn")])
 
     def penn_tag(self, tokens: tuple[str, ...], index: int) -> str:
-        from textblob.en import parser
-
         return parser.find_tags(list(tokens))[index][1]
 
     def tag(self, tokens: tuple[str, ...], index: int) -> str:
@@ -116,8 +117,6 @@ class PackagedLexicon(Lexicon):
 
     @cached_property
     def _valences(self) -> dict[str, float]:
-        from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
-
         return SentimentIntensityAnalyzer().lexicon
 
     def polarity(self, word: str, tag: str) -> int:
@@ -125,8 +124,6 @@ class PackagedLexicon(Lexicon):
 
     @cached_property
     def stopwords(self) -> frozenset[str]:
-        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
         return ENGLISH_STOP_WORDS | {"s", "ve", "ll", "d", "m"}
 
 
@@ -149,8 +146,6 @@ def nltk_packages(needs: Iterable[str]) -> list[str]:
 
 
 def find_nltk_package(package: str) -> Path | None:
-    import nltk
-
     places = (Path(folder) / (package + suffix) for folder in nltk.data.path for suffix in ("", ".zip"))
     return next((place for place in places if place.exists()), None)
 
@@ -158,8 +153,6 @@ def find_nltk_package(package: str) -> Path | None:
 def _require_nltk(packages: list[str]) -> str:
     if not packages:
         return ""
-    import nltk
-
     absent = [Path(package).name for package in packages if not find_nltk_package(package)]
     if absent:
         with suppress(OSError):
@@ -191,8 +184,6 @@ def _sign(value: float) -> int:
 
 @cache
 def _tagger() -> Any:
-    from nltk.tag import PerceptronTagger
-
     return PerceptronTagger()
 
 
@@ -204,7 +195,5 @@ def _nltk_tag(tokens: tuple[str, ...], index: int) -> str:
 
 @lru_cache(maxsize=100_000)
 def _sentiwordnet_polarity(word: str, tag: str) -> int:
-    from nltk.corpus import sentiwordnet
-
     senses = sentiwordnet.senti_synsets(word, wordnet.TAGS[tag]) if tag in wordnet.TAGS else []
     return _sign(round(sum(sense.pos_score() - sense.neg_score() for sense in senses), 9))

@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 import regex
+lazy from spellchecker import SpellChecker
 
 from robench.text.edits import Edit
 from robench.text.words import Word, match_case, words
@@ -26,8 +27,6 @@ def vocabulary_of(texts: Iterable[str]) -> dict[str, int]:
 class SpellCheck:
     def __init__(self, vocabulary: Mapping[str, int], pieces: Container[str] = ()) -> None:
         """`pieces` are the tokenizer's. A word that it has whole is no slip, and is often a name."""
-        from spellchecker import SpellChecker
-
         self._checker, self._vocabulary, self._pieces = SpellChecker(distance=1), vocabulary, pieces
         self._checker.word_frequency.load_json(dict(vocabulary))
         self._mended = lru_cache(maxsize=100_000)(self._mend)

@@ -3,13 +3,13 @@
 from functools import lru_cache
 from typing import Any
 
+lazy from nltk.corpus import wordnet
+
 TAGS = {"NOUN": "n", "VERB": "v", "ADJ": "a", "ADV": "r"}
 
 
 def _senses(word: str, tag: str | None = None) -> list[Any]:
     """Commonest first."""
-    from nltk.corpus import wordnet
-
     return [] if tag and tag not in TAGS else wordnet.synsets(word, TAGS[tag] if tag else None)
 
 
@@ -19,8 +19,6 @@ def synonyms(word: str, tag: str | None) -> list[str]:
 
 @lru_cache(maxsize=100_000)
 def base_forms(word: str) -> frozenset[str]:
-    from nltk.corpus import wordnet
-
     # The public `morphy` gives the first form alone, so "fell" would not be a form of "fall".
     return frozenset({word, *(form for tag in TAGS.values() for form in wordnet._morphy(word, tag))})
 
@@ -55,8 +53,6 @@ def main_senses(word: str, tag: str, senses: int) -> frozenset[str]:
 
 @lru_cache(maxsize=100_000)
 def lemmas_of(senses: frozenset[str]) -> frozenset[str]:
-    from nltk.corpus import wordnet
-
     return frozenset(name.casefold() for sense in senses for name in wordnet.synset(sense).lemma_names())
 
 
@@ -67,8 +63,6 @@ def is_entry(name: str) -> bool:
 @lru_cache(maxsize=100_000)
 def _usual_sense(word: str, tag: str) -> Any:
     """The sense of two thirds of the word's uses in WordNet's tagged texts, if it has one."""
-    from nltk.corpus import wordnet
-
     lemmas = wordnet.lemmas(word, TAGS[tag])
     uses = [lemma.count() for lemma in lemmas]
     return lemmas[uses.index(max(uses))].synset() if sum(uses) and 3 * max(uses) >= 2 * sum(uses) else None

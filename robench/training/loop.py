@@ -32,7 +32,11 @@ NO_REPLAY = Replay((), 0)
 
 def _forever(lessons: Sequence[Lesson], stream: object, shuffled: bool = True) -> Iterator[Lesson]:
     for epoch in count():
-        order = random_stream(stream, "order", epoch).permutation(len(lessons)) if shuffled else range(len(lessons))
+        order = (
+            random_stream(stream, "order", epoch).permutation(len(lessons)).tolist()
+            if shuffled
+            else range(len(lessons))
+        )
         yield from (lessons[index] for index in order)
 
 

@@ -37,7 +37,7 @@ def test_evaluate_gives_per_class_figures_slices_and_counts(cli, model, write_cs
     found = json.loads(cli("evaluate", "--model", model, "--data", data, *COLUMNS, "--slice", "shop", "--json").stdout)
     figures = found["sets"]["mine"]
     predicted = [tiny.LABELS[index] for index in tiny.plain_logits(model, [row[:1] for row in rows]).argmax(1)]
-    expected = precision_recall_fscore_support([row[1] for row in rows], predicted)
+    expected = precision_recall_fscore_support([row[1] for row in rows], predicted, average=None)
     assert (figures["n"], figures["dropped"], figures["truncated"]) == (31, 1, 1) and Path(found["record"]).exists()
     for key, values in zip(("precision", "recall", "f1", "n"), expected, strict=True):
         assert [figures["per_class"][label][key] for label in tiny.LABELS] == pytest.approx(values)

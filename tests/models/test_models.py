@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -183,3 +186,10 @@ def test_deberta_answers_the_same_from_the_near_positions_alone(tmp_path, load, 
     folder = tiny.save(tmp_path / "model", type(network)(network.config), tokenizer)
     for texts in ([("a good film",)], [("a film " * 14,)], [("a good film " * 20,)]):
         np.testing.assert_allclose(load(folder).logits(texts), tiny.plain_logits(folder, texts), atol=1e-4)
+
+
+def test_a_huge_timeout_for_the_hub_stops_no_download(tmp_path):
+    script = "from robench.models.checkpoints import download; print(download('distilbert/distilgpt2', False))"
+    environment = os.environ | {"HF_HUB_ETAG_TIMEOUT": "1500000000", "HF_HUB_CACHE": str(tmp_path / "hub")}
+    folder = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True).strip()
+    assert Path(folder, "config.json").exists()

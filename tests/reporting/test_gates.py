@@ -149,7 +149,7 @@ def test_a_crash_is_no_failed_gate(cli, monkeypatch, error, status):
     def fail(*_, **__):
         raise error
 
-    monkeypatch.setattr("robench.api.comparing.compare", fail)
+    monkeypatch.setattr("robench.api.comparing._find", fail)
     cli("compare", "a", "b", status=status)
 
 
