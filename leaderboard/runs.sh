@@ -15,7 +15,8 @@ run sentiment-ood --preset ablations --baseline online --set sampler.name=random
 run sentiment-ood --preset ablations --generator bae-r,standard,random-swap --set edit_labels=inherited
 run sentiment-ood --preset ablations --baseline luu-relabelled,r-drop
 
-run sst2-adversarial
+run sst2-adversarial --set 'attacks=[standard,textfooler]'
+run sst2-adversarial --seeds 0
 run mnli-backdoor
 
 evaluate moderation
