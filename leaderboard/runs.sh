@@ -16,7 +16,7 @@ run sentiment-ood --preset ablations --generator bae-r,standard,random-swap --se
 run sentiment-ood --preset ablations --baseline luu-relabelled,r-drop
 
 run sst2-adversarial --set 'attacks=[standard,textfooler]'
-run sst2-adversarial --seeds 0
+robench run --suite sst2-adversarial --out leaderboard --only-missing
 run mnli-backdoor
 
 evaluate moderation
