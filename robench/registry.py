@@ -49,6 +49,10 @@ class Component[Declared: traits.Traits]:
         parameters = inspect.signature(self.function, annotation_format=Format.STRING).parameters.values()
         return {parameter.name: parameter for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY}
 
+    @cached_property
+    def _hints(self) -> dict[str, Any]:
+        return get_type_hints(self.function, include_extras=True, format=Format.FORWARDREF)
+
     @property
     def defaults(self) -> dict[str, object]:
         return {name: known.default for name, known in self._declared.items() if known.default is not known.empty}
@@ -68,7 +72,7 @@ class Component[Declared: traits.Traits]:
             if parameter.default is parameter.empty:
                 raise InputError(f"The {self.kind} {self.name} needs the parameter {parameter.name!r}.")
             return parameter.default
-        hint = get_type_hints(self.function, include_extras=True, format=Format.FORWARDREF).get(parameter.name, Any)
+        hint = self._hints.get(parameter.name, Any)
         try:
             return TypeAdapter(hint).validate_python(given[parameter.name])
         except ValidationError as error:
