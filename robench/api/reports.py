@@ -42,7 +42,7 @@ def _study(record: Record, cases: int, device: str) -> CaseStudies:
     except DiskFull:
         raise
     except InputError as error:
-        note(f"No case studies for {record.name}: {error}")
+        note(f"No case studies for {record.name} on {record.suite}, {record.preset}: {error}")
         return CaseStudies(record.name)
 
 

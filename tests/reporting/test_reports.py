@@ -181,7 +181,8 @@ def test_the_report_in_a_browser(write_suite, write_csv, cli, browser_page):
 def test_a_report_without_the_data_says_so_and_overwrites_no_other_page(suite, cli):
     robench.run(suite, settings=QUICK)
     Path("near.csv").unlink()
-    assert "No case studies" in cli("report").stderr and "None could be made" in Path("report.html").read_text()
+    assert re.search("No case studies for .* on tiny, laptop: ", cli("report").stderr)
+    assert "None could be made" in Path("report.html").read_text()
     assert "Case studies" not in robench.report(cases=0).read_text()
     Path("index.html").write_text("mine")
     with pytest.raises(InputError, match="would be overwritten"):
