@@ -192,6 +192,6 @@ def _summarise(attack: Attack) -> Summary:
         "mean_edits": mean(attack["edits"], attack.flipped).value,
         "mean_queries": mean(attack["queries"], attack.attempted).value,
         "outcomes": counts(attack, "outcome"),
-        "label_only": bool(attack.label_only),
+        "label_only": attack.had_labels_only,
         "judge": attack.judge and attack.judge.model_dump(),
     }

@@ -87,6 +87,11 @@ class Attack(Judged):
         return ~self.having("outcome", "already-wrong")
 
     @property
+    def had_labels_only(self) -> bool:
+        """A model with scores has such rows too, as when it knows none of their words, but they are the fewer."""
+        return bool(self.label_only and 2 * self.label_only > (self["queries"] > 1).sum())
+
+    @property
     def not_attacked(self) -> np.ndarray:
         """The rows that say nothing about robustness, since the attack had no candidate or ran out of queries."""
         return np.any([self.having("outcome", outcome) for outcome in _NOT_ATTACKED], axis=0)
@@ -127,7 +132,7 @@ class Attack(Judged):
                 f"{', over all seeds' if len(seeds) > 1 else ''} ({causes}). "
                 + ("That is too many for a figure." if is_many else "They count as not flipped.")
             )
-        if count := sum(attack.label_only for attack in seeds):
+        if count := sum(attack.label_only for attack in seeds if attack.had_labels_only):
             remarks.append(
                 f"The model gives labels only, so {self.name}'s candidates were tried at random on {count} rows."
             )

@@ -80,7 +80,7 @@ def _set(record: Record, key: str, rows: Predictions) -> Summary:
 def _attack(record: Record, key: str, attack: Attack) -> Summary:
     return {
         "n": len(attack.ids),
-        "label_only": bool(attack.label_only),
+        "label_only": attack.had_labels_only,
         **_metrics(record, key),
         "outcomes": counts(attack, "outcome"),
         "verdicts": counts(attack, "verdict") if attack.judge else None,

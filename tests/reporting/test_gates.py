@@ -144,6 +144,23 @@ def test_a_function_that_gives_labels_only_is_attacked_as_hard(generate, model, 
     assert one_hot["label_only"] and not with_scores["label_only"]
 
 
+def test_scores_that_stand_still_on_a_few_rows_are_not_called_labels_only(cli, write_csv):
+    Path("lexicon.py").write_text(
+        f"GOOD, BAD = {tiny.ADJECTIVES['positive']}, {tiny.ADJECTIVES['negative']}\n"
+        "def scores(texts):\n"
+        "    odds = [1.5 * 2 ** (sum(map(text.count, GOOD)) - sum(map(text.count, BAD))) for text in texts]\n"
+        "    return [[1 / (1 + each), each / (1 + each)] for each in odds]\n"
+        "def labels(texts):\n"
+        "    return ['positive' if row[1] > 0.5 else 'negative' for row in scores(texts)]\n"
+    )
+    rows = [row for row in tiny.reviews(60) if "seemed" in row[0]] + [("We went there on a whim.", "positive")]
+    options = "--data", write_csv("rows.csv", rows), "--text", "text", "--label", "label", "--attack", "standard"
+    for function in ("scores", "labels"):
+        command = "evaluate", "--model", f"lexicon.py:{function}", "--labels", "negative,positive", *options
+        assert ("gives labels only" in cli(*command).output) == (function == "labels")
+        assert ('"label_only": true' in cli(*command, "--json").stdout) == (function == "labels")
+
+
 @pytest.mark.parametrize(("error", "status"), [(KeyboardInterrupt, 130), (ZeroDivisionError, 3)])
 def test_a_crash_is_no_failed_gate(cli, monkeypatch, error, status):
     def fail(*_, **__):
