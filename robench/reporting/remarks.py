@@ -104,7 +104,8 @@ def _substitutes(table: ResultTable) -> list[str]:
 
 def _other_hardware(table: ResultTable) -> str | None:
     kinds = sorted({run.environment.hardware for method in table.timed_elsewhere for run in method.runs})
-    return f"{ELSEWHERE} Timed on other hardware than the rest: {'; '.join(kinds)}." if kinds else None
+    names = ", ".join(method.name for method in table.timed_elsewhere)
+    return f"{ELSEWHERE} The minutes of {names} are from other hardware: {'; '.join(kinds)}." if kinds else None
 
 
 def cautions(table: ResultTable) -> list[str]:

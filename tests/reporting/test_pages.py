@@ -69,6 +69,7 @@ def test_minutes_from_other_hardware_are_marked(suite):
     (table,) = tables(records)
     assert [row[0] for row in grids.beside_headline(table) if row[-1].endswith("‡")] == [records[-1].name]
     assert "NVIDIA H100" in cautions(table)[-1] and "Run on NVIDIA H100 and cpu" in setting(table)
+    assert f"minutes of {records[-1].name} are" in cautions(table)[-1]
 
 
 def test_a_table_with_seeds_leads_one_without_and_else_the_default_settings_do(suite):
